@@ -1,0 +1,181 @@
+"""A block of rows in a fixed shape, and the loops over its tiles that every kernel is built from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+
+# On a GPU, autotuning makes the first call of a float32 product take seconds, and gains nothing at these shapes.
+kernel = partial(jax.jit, compiler_options={"xla_gpu_autotune_level": 0})
+
+
+class Layout(NamedTuple):
+    """The shape of a block. Kernels compile once for each, whatever the number of rows in the table."""
+
+    rows: int
+    width: int
+    tile: int  # Rows that are worked on together: a power of two that divides `rows`.
+    by_column: bool  # The values lie in column-major order.
+    at_once: bool  # A GPU takes all tiles together. A CPU takes them in turn, so that each stays in cache.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Some rows of a block, in its own order, since a transpose would cost as much as most kernels.
+
+    Rows that are not `valid` lie past the end of the block and may hold anything.
+    """
+
+    values: Array
+    valid: Array
+    weights: Array | None
+    unit_axis: int
+
+    @property
+    def variable_axis(self) -> int:
+        return 1 - self.unit_axis
+
+    def per_unit(self, vector: Array) -> Array:
+        """One number a unit, shaped to broadcast against the values."""
+        return jnp.expand_dims(vector, self.variable_axis)
+
+    def per_variable(self, vector: Array) -> Array:
+        """One number a variable, shaped to broadcast against the values."""
+        return jnp.expand_dims(vector, self.unit_axis)
+
+    def across(self, values: Array) -> Array:
+        """Each unit's sum over the variables."""
+        return short_sum(values, self.variable_axis)
+
+    def thin(self, operation: Callable[[Array, Array], Array], values: Array) -> Array:
+        """Combine units sixteen at a time, leaving the rest of the reduction to the end of the block.
+
+        XLA vectorizes this elementwise form on a CPU, and does not vectorize a reduction down a few columns.
+        """
+        return reduce(operation, jnp.split(values, min(16, values.shape[self.unit_axis]), self.unit_axis))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Block:
+    """`count` rows that begin at `offset` in the flat array `values`, and their weights, if any.
+
+    The offset lets a kernel read the user's memory in place, from an address that XLA finds aligned.
+    """
+
+    values: Any
+    offset: Any
+    count: Any
+    weights: Any
+    layout: Layout = field(metadata={"static": True})
+
+    @property
+    def unit_axis(self) -> int:
+        return int(self.layout.by_column)
+
+    def cut(self, start: Any, rows: int) -> Array:
+        """Rows from `start` on, as a matrix in the block's own order."""
+        width = self.layout.width
+        if self.layout.by_column:
+            return lax.dynamic_slice_in_dim(self.values.reshape(width, -1), start, rows, axis=1)
+        return lax.dynamic_slice_in_dim(self.values, self.offset + start * width, rows * width).reshape(rows, width)
+
+    def take(self, index: Array) -> Array:
+        """The rows with these numbers, as variables by units."""
+        if self.layout.by_column:
+            return self.values.reshape(self.layout.width, -1).at[:, index].get(mode="clip")
+        return jax.vmap(lambda row: self.cut(row, 1)[0], out_axes=1)(index)
+
+    def tile(self, number: Array) -> Tile:
+        size = self.layout.tile
+        start = number * size
+        weights = None if self.weights is None else lax.dynamic_slice_in_dim(self.weights, start, size)
+        valid = jnp.arange(size, dtype="int32") < jnp.int32(self.count - start)
+        return Tile(self.cut(start, size), valid, weights, self.unit_axis)
+
+    def on_all_tiles(self, function: Callable[[Tile], Any], out_axis: int) -> Any:
+        """The results for every tile, computed together and stacked."""
+        rows, size, axis = self.layout.rows, self.layout.tile, self.unit_axis
+        values = self.cut(0, rows)
+        values = values.reshape(*values.shape[:axis], -1, size, *values.shape[axis + 1 :])
+        valid, weights = jax.tree.map(lambda a: a.reshape(-1, size), (jnp.arange(rows) < self.count, self.weights))
+        return jax.vmap(lambda v, ok, w: function(Tile(v, ok, w, axis)), (axis, 0, 0), out_axis)(values, valid, weights)
+
+
+def reduce_tiles(block: Block, measure: Callable[[Tile], tuple[Any, Any, Any]]) -> tuple[Any, Any, Any]:
+    """Combine `measure(tile)` over a block. It returns three pytrees: to add in float64, to minimize, to maximize."""
+    if block.layout.at_once:
+        sums, lows, highs = block.on_all_tiles(measure, 0)
+        return (
+            jax.tree.map(lambda a: a.sum(0, dtype="float64"), sums),
+            jax.tree.map(lambda a: a.min(0), lows),
+            jax.tree.map(lambda a: a.max(0), highs),
+        )
+
+    def step(number: Array, state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        operations = (jnp.add, smaller, larger)
+        sums, lows, highs = map(jax.tree.map, operations, state, one(number))
+        return sums, lows, highs
+
+    one = jax.jit(lambda number: measure(block.tile(number)))  # Jitted so that it is traced only once.
+    sums, lows, highs = jax.eval_shape(one, block.count)
+    start = (
+        jax.tree.map(lambda a: jnp.zeros(a.shape, "float64"), sums),
+        jax.tree.map(lambda a: jnp.full(a.shape, jnp.inf, a.dtype), lows),
+        jax.tree.map(lambda a: jnp.full(a.shape, -jnp.inf, a.dtype), highs),
+    )
+    return lax.fori_loop(0, -(-block.count // block.layout.tile), step, start)
+
+
+def map_tiles(block: Block, transform: Callable[[Tile], Any]) -> Any:
+    """Join `transform(tile)` over a block. It returns a pytree of arrays whose last axis runs over the rows."""
+    rows, size = block.layout.rows, block.layout.tile
+    if block.layout.at_once:
+        stacked = block.on_all_tiles(transform, -2)
+        return jax.tree.map(lambda a: a.reshape(*a.shape[:-2], rows), stacked)
+
+    def step(number: Array, joined: Any) -> Any:
+        return jax.tree.map(lambda a, b: lax.dynamic_update_slice_in_dim(a, b, number * size, -1), joined, one(number))
+
+    one = jax.jit(lambda number: transform(block.tile(number)))
+    start = jax.tree.map(lambda a: jnp.zeros((*a.shape[:-1], rows), a.dtype), jax.eval_shape(one, block.count))
+    return lax.fori_loop(0, -(-block.count // size), step, start)
+
+
+def fold_batches(index: Array, count: Array, size: int, step: Callable[[Any, Array, Array], Any], start: Any) -> Any:
+    """Fold `step(state, numbers, valid)` over the first `count` entries of `index`, `size` at a time."""
+
+    def advance(number: Array, state: Any) -> Any:
+        first = number * size
+        return step(state, lax.dynamic_slice_in_dim(index, first, size), first + jnp.arange(size) < count)
+
+    return lax.fori_loop(0, -(-count // size), advance, start)
+
+
+def short_sum(values: Array, axis: int) -> Array:
+    """A sum along an axis, unrolled where that is short, so that XLA fuses it and vectorizes over the other axes."""
+    if values.shape[axis] > 16:
+        return values.sum(axis, dtype=values.dtype)
+    return reduce(jnp.add, (lax.index_in_dim(values, i, axis, keepdims=False) for i in range(values.shape[axis])))
+
+
+def smaller(a: Array, b: Array) -> Array:
+    """The minimum, in one instruction: `jnp.minimum` spends several on passing NaN along. A NaN in `b` is ignored."""
+    return jnp.where(b < a, b, a)
+
+
+def larger(a: Array, b: Array) -> Array:
+    """The maximum; see `smaller`."""
+    return jnp.where(b > a, b, a)
+
+
+@partial(kernel, static_argnames=("rows", "dtype"))
+def window(array: Array, start: Array, columns: Array | None, *, rows: int, dtype: Any) -> Array:
+    """The flat values of a block cut from an array that is already on a device."""
+    values = array.at[start + jnp.arange(rows)].get(mode="clip", indices_are_sorted=True)
+    return (values if columns is None else values[:, columns]).astype(dtype).ravel()

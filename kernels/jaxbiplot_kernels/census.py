@@ -1,0 +1,99 @@
+"""What a block holds besides plain numbers: gaps, infinities and missing-value codes."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbiplot_kernels.blocks import Block, Tile, kernel, larger, map_tiles, reduce_tiles, smaller
+
+
+class Census(NamedTuple):
+    """Observed cells of the rows of positive weight. From `count` on, only rows with enough cells are included."""
+
+    rows_with: Any  # Entry k is the number of rows with k observed cells.
+    observed: Any  # For each variable, like all that follow.
+    count: Any
+    total: Any
+    squares: Any
+    low: Any
+    high: Any
+
+
+def merge(a: Census, b: Census) -> Census:
+    xp = a.low.__array_namespace__()
+    sums = (x + y for x, y in zip(a[:-2], b[:-2], strict=True))
+    return Census._make([*sums, xp.minimum(a.low, b.low), xp.maximum(a.high, b.high)])
+
+
+def _counted(tile: Tile) -> Array:
+    return tile.valid if tile.weights is None else tile.valid & (tile.weights > 0)
+
+
+@kernel
+def block_census(block: Block, least: Array) -> Census:
+    """The census of a block, where a row needs `least` observed cells to be included."""
+    axis, width = block.unit_axis, block.layout.width
+
+    def measure(tile: Tile) -> tuple[Any, Any, Any]:
+        seen = tile.per_unit(_counted(tile)) & ~jnp.isnan(tile.values)
+        cells = tile.across(seen.astype("int32"))
+        kept = seen & tile.per_unit(cells >= least)
+        rows_with = jnp.zeros(width + 1, "int32").at[cells].add(_counted(tile).astype("int32"))
+        x = jnp.where(kept, tile.values, 0).astype("float64")
+        sums = [tile.thin(jnp.add, a) for a in (seen.astype("int32"), kept.astype("int32"), x, x * x)]
+        lows, highs = (jnp.where(kept, tile.values, bound) for bound in (jnp.inf, -jnp.inf))
+        return (rows_with, sums), tile.thin(smaller, lows), tile.thin(larger, highs)
+
+    (rows_with, sums), lows, highs = reduce_tiles(block, measure)
+    ends = lows.min(axis).astype("float64"), highs.max(axis).astype("float64")
+    return Census._make([rows_with, *(a.sum(axis) for a in sums), *ends])
+
+
+@kernel
+def count_gaps(block: Block) -> Array:
+    """The number of gaps in each row."""
+    return map_tiles(block, lambda tile: tile.across(jnp.isnan(tile.values).astype("int32")))
+
+
+@kernel
+def all_within(block: Block, low: Array, high: Array) -> Array:
+    """Whether every cell lies strictly between its variable's bounds, and so is no gap, infinity or code."""
+
+    def measure(tile: Tile) -> tuple[Any, Any, Any]:
+        inside = (tile.values > tile.per_variable(low)) & (tile.values < tile.per_variable(high))
+        return tile.thin(jnp.add, (tile.per_unit(tile.valid) & ~inside).astype("int32")), None, None
+
+    return reduce_tiles(block, measure)[0].sum() == 0
+
+
+def _equals(values: Array, code: Array) -> Array:
+    # A code such as -99.9 is still a code after a trip through float32.
+    return (values == code.astype(values.dtype)) | (values == lax.reduce_precision(code, 8, 23).astype(values.dtype))
+
+
+@kernel
+def count_codes(block: Block, codes: Array) -> Array:
+    """How often each of the codes occurs in each variable."""
+
+    def measure(tile: Tile) -> tuple[Any, Any, Any]:
+        counted = tile.per_unit(_counted(tile))
+        found = jax.vmap(lambda code: tile.thin(jnp.add, (counted & _equals(tile.values, code)).astype("int32")))
+        return found(codes), None, None
+
+    return reduce_tiles(block, measure)[0].sum(1 + block.unit_axis)
+
+
+@kernel
+def mask_codes(block: Block, codes: Array) -> tuple[Block, Array]:
+    """The block with gaps in place of `codes`, which has a column for each variable; and which hold an infinity."""
+    rows = block.layout.rows
+    whole = Tile(block.cut(0, rows), jnp.arange(rows) < block.count, None, block.unit_axis)
+    values = whole.values
+    for code in codes:
+        values = jnp.where(_equals(whole.values, whole.per_variable(code)), jnp.nan, values)
+    infinite = (jnp.isinf(values) & whole.per_unit(whole.valid)).any(whole.unit_axis)
+    flat = jnp.pad(values.ravel(), (0, block.values.size - values.size))
+    return replace(block, values=flat, offset=jnp.zeros_like(block.offset)), infinite

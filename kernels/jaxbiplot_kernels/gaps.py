@@ -1,0 +1,138 @@
+"""Rows with gaps under a normal model: their conditional expectations, and the E step of EM.
+
+With P the precision matrix and C the inverse of its missing-by-missing block, a row's gaps have covariance C and
+expectation -C (P (y - mean))[missing], where y is zero in the gaps. Here y is standardized and has a 1 appended, so
+that one matrix of second moments also holds the sums and the weight. Units run along the last axis, in float64.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.linalg import cho_solve
+
+from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, kernel, short_sum
+from jaxbiplot_kernels.products import contract
+
+
+class Normal(NamedTuple):
+    """A normal model of `(row - origin) / scale`. `precision` is [P, -P mean], m x (m + 1)."""
+
+    origin: Any
+    scale: Any
+    precision: Any
+
+
+class Gaps(NamedTuple):
+    """The gaps of some units, listed in a fixed number of slots."""
+
+    variable: Array  # Slots x units; m in a slot that is not used.
+    slot: Array  # Variables x units: the slot of each gap.
+    covariance: Array  # Slots x slots x units: C, and zero for slots that are not used.
+
+
+def _invert(matrices: Array) -> Array:
+    """Inverses of positive definite matrices, stacked along the last axis."""
+    size = len(matrices)
+    if size > 16:
+        stack = jnp.moveaxis(matrices, -1, 0)
+        factors = lax.linalg.cholesky(stack, symmetrize_input=False)
+        return jnp.moveaxis(cho_solve((factors, True), jnp.broadcast_to(jnp.eye(size), stack.shape)), 0, -1)
+
+    # A LAPACK call for each small matrix costs more than its arithmetic. The sweep operator runs on all at once.
+    def sweep(pivot: Array, a: Array) -> Array:
+        here = (jnp.arange(size) == pivot)[:, None]
+        row = jnp.where(here, -1.0, a[pivot])
+        return jnp.where(here[:, None] | here[None], 0.0, a) - row[:, None] * (row / a[pivot, pivot])[None]
+
+    return -lax.fori_loop(0, size, sweep, matrices)
+
+
+def locate(missing: Array, precision: Array, slots: int) -> Gaps:
+    """List the gaps that `missing` marks, with their covariances. No unit may have more gaps than `slots`."""
+    width = len(missing)
+    so_far = contract(jnp.tri(width, dtype="float32"), missing.astype("float32"), 1, 0).astype("int32")
+    variable = short_sum((so_far <= jnp.arange(slots, dtype="int32")[:, None, None]).astype("int32"), 1)
+    used = (variable < width)[:, None] & (variable < width)[None]
+    part = precision.ravel().at[variable[:, None] * (width + 1) + variable[None]].get(mode="clip")
+    inverse = _invert(jnp.where(used, part, jnp.eye(slots)[..., None]))
+    return Gaps(variable, so_far - 1, jnp.where(used, inverse, 0.0))
+
+
+def _standardize(rows: Array, origin: Array, scale: Array) -> tuple[Array, Array]:
+    """y, and where its gaps are."""
+    missing = jnp.isnan(rows)
+    y = jnp.where(missing, 0.0, (rows.astype("float64") - origin[:, None]) / scale[:, None])
+    return jnp.pad(y, ((0, 1), (0, 0)), constant_values=1), missing
+
+
+def fill(rows: Array, normal: Normal, slots: int) -> tuple[Array, Gaps]:
+    """y with each gap at its conditional expectation."""
+    y, missing = _standardize(rows, normal.origin, normal.scale)
+    gaps = locate(missing, normal.precision, slots)
+    pull = jnp.take_along_axis(contract(normal.precision, y, 1, 0), gaps.variable, 0, mode="clip")
+    expected = jnp.take_along_axis(-short_sum(gaps.covariance * pull[None], 1), gaps.slot, 0, mode="clip")
+    return y.at[:-1].set(jnp.where(missing, expected, y[:-1])), gaps
+
+
+def batch_size(layout: Layout, slots: int) -> int:
+    """How many rows with gaps to work on together: a power of two that divides the block."""
+    cells = (1 << 24 if layout.at_once else 1 << 17) // max(slots * slots, layout.width * min(slots, 4))
+    return min(1 << max(cells.bit_length() - 1, 0), layout.rows & -layout.rows, 1 << 16 if layout.at_once else 512)
+
+
+def _weights(block: Block, rows: Array, valid: Array) -> Array:
+    return jnp.where(valid, 1.0 if block.weights is None else block.weights[rows], jnp.zeros((), "float64"))
+
+
+@partial(kernel, static_argnames="slots")
+def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slots: int) -> Array:
+    """Expected second moments of y, summed over the first `count` rows in `index`."""
+    size = block.layout.width + 1
+
+    def step(total: Array, rows: Array, valid: Array) -> Array:
+        y, gaps = fill(block.take(rows), normal, slots)
+        weights = _weights(block, rows, valid)
+        total = total.at[gaps.variable[:, None] * size + gaps.variable[None]].add(gaps.covariance * weights)
+        return total + contract(y * weights, y, 1, 1).ravel()
+
+    return fold_batches(index, count, batch_size(block.layout, slots), step, jnp.zeros(size * size)).reshape(size, size)
+
+
+@partial(kernel, donate_argnames="totals")
+def add_patterns(totals: Array, block: Block, index: Array, count: Array, origin: Array, scale: Array) -> Array:
+    """Add the second moments of y for the first `count` rows in `index` to `totals`, by pattern of gaps.
+
+    Pattern p has a gap in variable j where bit j of p is set.
+    """
+
+    def step(totals: Array, rows: Array, valid: Array) -> Array:
+        y, missing = _standardize(block.take(rows), origin, scale)
+        pattern = short_sum(missing.astype("int32") << jnp.arange(len(missing), dtype="int32")[:, None], 0)
+        products = (y * _weights(block, rows, valid)).T[:, :, None] * y.T[:, None, :]
+        return totals.at[pattern].add(products.reshape(len(rows), -1), mode="promise_in_bounds")
+
+    return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
+
+
+@partial(kernel, static_argnames="slots")
+def expect_patterns(totals: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
+    """What the gaps add to the second moments, from each pattern's own: filling is linear in y, so rows aren't needed.
+
+    `totals` is batches x (m + 1) x (m + 1) x patterns, `missing` batches x m x patterns. The first `batches` are used.
+    """
+    size = totals.shape[1]
+
+    def step(number: Array, added: Array) -> Array:
+        second, gaps = totals[number], locate(missing[number], precision, slots)
+        chosen = (gaps.variable[None] == jnp.arange(size, dtype="int32")[:, None, None]).astype("float64")
+        rows = contract(precision, chosen[:-1], 0, 0)  # Variables x slots x patterns, like the next two.
+        filling = -short_sum(gaps.covariance[None] * rows[:, None], 2)
+        with_seen = short_sum(second[:, :, None] * filling[None], 1)
+        among_gaps = short_sum(with_seen[:, :, None] * filling[:, None], 0) + second[-1, -1] * gaps.covariance
+        half = with_seen + 0.5 * short_sum(among_gaps[None] * chosen[:, None], 2)
+        return added + contract(chosen.reshape(size, -1), half.reshape(size, -1), 1, 1)
+
+    added = lax.fori_loop(0, batches, step, jnp.zeros((size, size)))
+    return added + added.T

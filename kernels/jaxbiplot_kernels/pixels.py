@@ -1,0 +1,39 @@
+"""Points binned into pixels, as Datashader's `Canvas.points` bins them.
+
+Everything is added up in integers. That is exact in any order, and a float scatter-add into few bins can be hundreds
+of times slower on a GPU.
+"""
+
+from functools import partial
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbiplot_kernels.blocks import kernel
+
+
+def _bins(values: Array, ends: Array, size: int) -> Array:
+    """Bins 1 to `size` cover the range, both ends included. Bins 0 and `size + 1` catch what lies outside it."""
+    values = values.astype("float64")
+    scale = size / (ends[1] - ends[0])
+    inside = jnp.clip(values * scale - ends[0] * scale, 0, size - 1).astype("int32") + 1
+    return jnp.where(values < ends[0], 0, jnp.where(values > ends[1], size + 1, inside))
+
+
+@partial(kernel, donate_argnames="totals")
+def add_points(
+    totals: Array, points: Array, count: Array, frame: Array, layers: Array | None = None, amounts: Array | None = None
+) -> Array:
+    """Add the first `count` columns of `points` to `totals`, which is (height + 2) x (width + 2) x layers.
+
+    `frame` is [[left, right], [bottom, top]]. A point adds one to its layer, by default the first, and its amount, if
+    any, to the last layer. NaN points are skipped.
+    """
+    height, width, depth = totals.shape
+    pixel = _bins(points[1], frame[1], height - 2) * width + _bins(points[0], frame[0], width - 2)
+    drawn = (jnp.arange(points.shape[1]) < count) & ~jnp.isnan(points[0])
+    first = jnp.where(drawn, pixel * depth, totals.size)
+    flat = totals.ravel().at[first if layers is None else first + layers.astype("int32")].add(1, mode="drop")
+    if amounts is not None:
+        flat = flat.at[first + depth - 1].add(amounts.astype(flat.dtype), mode="drop")
+    return flat.reshape(totals.shape)

@@ -1,0 +1,111 @@
+"""A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxbiplot_kernels.blocks import Block, Tile, fold_batches, kernel, map_tiles, short_sum
+from jaxbiplot_kernels.gaps import Normal, batch_size, fill
+from jaxbiplot_kernels.products import contract
+
+Results = dict[str, Array]
+
+
+class RowMap(NamedTuple):
+    """The numbers that map a row, all in the type that the work is to be done in.
+
+    With y = (row - mean) - remainder and c = axes @ y, the results are:
+
+    - coordinates: stretch * c
+    - distance: the length of the whitened row
+    - predictivity: sum(variances * c^2) / sum(metric * y^2), or 1 - residual^2 / sum(metric * y^2) over observed cells
+    - fitted: mean + c @ arrows
+    - residual: the root of sum(metric * (row - fitted)^2)
+    - freedom: the degrees of freedom of the squared distance
+    """
+
+    mean: Any
+    remainder: Any  # What rounding took from the mean. At an offset of 101325 it moves distances by 0.5%.
+    axes: Any
+    variances: Any
+    stretch: Any
+    arrows: Any
+    metric: Any
+    whitener: tuple[Any, ...]  # Panels of its rows, each without its leading zero columns. Empty: whiten by `axes`.
+    spread: Any  # If not None, sum(metric * y^2) = sum(spread * whitened^2), which is quicker.
+    freedom: Any
+
+
+def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen: Array | None = None) -> Results:
+    """Results for the deviations `y`, whose variables run along `axis`. XLA drops the work that is not wanted."""
+    rank, width = row_map.axes.shape
+    whitener = row_map.whitener if {"distance", "predictivity"} & set(wanted) else ()
+    if "distance" not in wanted and row_map.spread is None:
+        whitener = ()
+    panels = [jnp.concatenate([row_map.axes, *whitener[:1]]), *whitener[1:]]
+    first, *rest = (contract(p, lax.slice_in_dim(y, width - p.shape[1], None, axis=axis), 1, axis) for p in panels)
+    c = first[:rank]
+    whitened = [first[rank:], *rest] if whitener else [c]
+
+    def length_squared(deviations: Array) -> Array:
+        squares = deviations * deviations * jnp.expand_dims(row_map.metric, 1 - axis)
+        return short_sum(squares if seen is None else jnp.where(seen, squares, 0), axis)
+
+    fitted = contract(row_map.arrows, c, 0, 0)
+    unexplained = length_squared(y - (fitted.T if axis else fitted))
+    if seen is not None:
+        predictivity = 1 - unexplained / length_squared(y)
+    else:
+        quick = whitener and row_map.spread is not None
+        total = short_sum(row_map.spread[:, None] * whitened[0] ** 2, 0) if quick else length_squared(y)
+        predictivity = short_sum(row_map.variances[:, None] * c * c, 0) / total
+    results = {
+        "coordinates": c * row_map.stretch[:, None],
+        "distance": jnp.sqrt(sum(short_sum(z * z, 0) for z in whitened))[None],
+        "predictivity": jnp.clip(predictivity, 0, 1)[None],
+        "fitted": (fitted + row_map.remainder[:, None]) + row_map.mean[:, None],
+        "residual": jnp.sqrt(unexplained)[None],
+        "freedom": jnp.full_like(c[:1], row_map.freedom),
+    }
+    return {name: results[name] for name in wanted}
+
+
+@partial(kernel, static_argnames="wanted")
+def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Results:
+    """The wanted results, each with a column for every row of the block. A row with a gap gives NaN."""
+
+    def transform(tile: Tile) -> Results:
+        y = tile.values.astype(row_map.mean.dtype) - tile.per_variable(row_map.mean)
+        results = _measure(y - tile.per_variable(row_map.remainder), tile.variable_axis, row_map, wanted)
+        return jax.tree.map(lambda a: a.astype(block.values.dtype), results)
+
+    return map_tiles(block, transform)
+
+
+@partial(kernel, static_argnames="slots", donate_argnames="results")
+def project_gaps(
+    results: Results, block: Block, index: Array, count: Array, row_map: RowMap, normal: Normal, *, slots: int
+) -> Results:
+    """`results`, completed for the first `count` rows in `index`. `normal` must have its origin at the mean.
+
+    A filled row is exactly as far from the centroid as its observed cells are, in their own marginal distribution.
+    """
+    row_map = jax.tree.map(lambda a: a.astype("float64"), row_map)
+
+    def step(results: Results, rows: Array, valid: Array) -> Results:
+        values = block.take(rows)
+        y, gaps = fill(values, normal, slots)
+        found = _measure(y[:-1] * normal.scale[:, None], 0, row_map, tuple(results), ~jnp.isnan(values))
+        if "freedom" in found:
+            # A gap costs a degree of freedom, unless the observed cells determine it: the loss is trace(C W'W).
+            panels = [jnp.pad(p, ((0, 0), (len(values) - p.shape[1], 0))) for p in row_map.whitener]
+            whitener = jnp.concatenate(panels) * normal.scale[None]
+            pairs = contract(whitener, whitener, 0, 0).at[gaps.variable[:, None], gaps.variable[None]].get(mode="clip")
+            found["freedom"] -= jnp.round((pairs * gaps.covariance).sum((0, 1)))[None]
+        places = jnp.where(valid, rows, block.layout.rows)
+        return jax.tree.map(lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop"), results, found)
+
+    return fold_batches(index, count, batch_size(block.layout, slots), step, results)
