@@ -1,0 +1,52 @@
+"""Gabriel's biplot for millions to billions of rows.
+
+import jaxbiplot as jb
+
+fit = jb.pca("stations.parquet")
+jb.plot(fit, color="lat").savefig("biplot.png")
+jb.outliers(fit, 20)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxbiplot.analysis.export import export as export
+    from jaxbiplot.analysis.outliers import outliers as outliers
+    from jaxbiplot.methods.fit import Fit as Fit
+    from jaxbiplot.methods.pca import pca as pca
+    from jaxbiplot.methods.svd import svd as svd
+    from jaxbiplot.plots.biplot import plot as plot
+    from jaxbiplot.plots.scree import scree as scree
+    from jaxbiplot.tables.examples import gabriel_temperatures as gabriel_temperatures
+    from jaxbiplot.tables.examples import simulate_stations as simulate_stations
+    from jaxbiplot.tables.reading import read as read
+    from jaxbiplot.tables.table import Table as Table
+
+__version__ = "0.1.0"
+
+# Names load on first use: a fit should not pay for importing Datashader, nor `--help` for importing JAX.
+_MODULES = {
+    "Fit": "methods.fit",
+    "Table": "tables.table",
+    "export": "analysis.export",
+    "gabriel_temperatures": "tables.examples",
+    "outliers": "analysis.outliers",
+    "pca": "methods.pca",
+    "plot": "plots.biplot",
+    "read": "tables.reading",
+    "scree": "plots.scree",
+    "simulate_stations": "tables.examples",
+    "svd": "methods.svd",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'jaxbiplot' has no attribute {name!r}")
+    return getattr(import_module(f"jaxbiplot.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

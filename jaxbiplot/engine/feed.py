@@ -1,0 +1,209 @@
+"""The one loop over a table's blocks."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbiplot.engine.devices import choose_devices, cores, is_accelerator, working_on
+from jaxbiplot.engine.progress import progress
+from jaxbiplot.engine.staging import Stage, choose_layout
+from jaxbiplot.tables.arrays import DeviceStore
+from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.table import Table
+from jaxbiplot_kernels.blocks import Block, Layout
+from jaxbiplot_kernels.census import all_within, mask_codes
+
+
+class Screen(NamedTuple):
+    """Missing-value codes, a column for each variable and NaN where there is none; and bounds that exclude them all."""
+
+    codes: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Lane:
+    """A thread that feeds one device. Blocks go to lanes in turn, so what each adds up is the same in every run."""
+
+    def __init__(self, stage: Stage, constants: tuple[Any, ...]):
+        self.stage, self.state = stage, None
+        self._constants = constants
+        self._placed: dict[Any, tuple[Any, ...]] = {}
+
+    def constants(self) -> tuple[Any, ...]:
+        device = self.stage.device
+        if not self.stage.layout.at_once:
+            return self._constants
+        if device not in self._placed:
+            self._placed[device] = jax.device_put(self._constants, device)
+        return self._placed[device]
+
+
+class Part(NamedTuple):
+    """A block, and what goes with it."""
+
+    block: Block
+    start: int  # The number of its first row in the table.
+    count: int
+    plain: bool  # Screening found no gap in it.
+    beside: Piece | None  # The same rows of other columns.
+    lane: Lane
+
+
+class Run(NamedTuple):
+    """Rows as they were read, before they are made a block."""
+
+    start: int
+    piece: Piece
+    weights: Piece | None
+    beside: Piece | None
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """A table on its way to the devices.
+
+    Attributes:
+        device: See `choose_devices`. With None, an array on an accelerator is worked on where it lies.
+        weights: One column of row weights.
+        screen: If given, codes become gaps and an infinity is an error.
+    """
+
+    table: Table
+    device: Any = None
+    weights: Store | None = None
+    screen: Screen | None = None
+
+    def homes(self) -> Sequence[Any]:
+        if self.device is None and isinstance(self.table.numbers, DeviceStore):
+            return [shard.device for shard in self.table.numbers.array.addressable_shards]
+        return choose_devices(self.device)
+
+    def layout(self, *, gram: bool = False) -> Layout:
+        accelerator = any(map(is_accelerator, self.homes()))
+        return choose_layout(self.table.numbers, self.table.dtype, accelerator=accelerator, gram=gram)
+
+    def run(
+        self,
+        work: Callable[..., Any],
+        *constants: Any,
+        doing: str,
+        collect: Callable[[Any], None] | None = None,
+        gram: bool = False,
+        beside: Store | None = None,
+        every: int = 1,
+    ) -> list[Any]:
+        """Call `work(part, *constants)` for each block, on all lanes, and `collect` with each result, in row order.
+
+        This thread reads ahead of the lanes and collects behind them. On any exception, Ctrl-C included, blocks that
+        have not begun are dropped and the lanes are stopped before it goes on.
+
+        Args:
+            doing: What the progress bar says.
+            gram: See `choose_layout`.
+            beside: Other columns to read along.
+            every: Use only one block in so many.
+
+        Returns:
+            What `work` left in `part.lane.state`, for each lane that it left something in.
+        """
+        self.table.check_files()
+        layout, homes = self.layout(gram=gram), self.homes()
+        threads = min(8 * len(homes), cores()) if layout.at_once else min(cores(), 16)
+        threads = min(max(threads, len(homes)), -(-self.table.n_rows // layout.rows))
+        stages = (Stage(self.table.numbers, self.table.dtype, layout, homes[i % len(homes)]) for i in range(threads))
+        lanes = [Lane(stage, constants) for stage in stages]
+        pools = [ThreadPoolExecutor(1, "jaxbiplot") for _ in lanes] if threads > 1 else []
+        pending: deque[tuple[int, Future[Any]]] = deque()
+
+        with progress(doing, self.table.n_rows // every) as advance:
+
+            def finish(rows: int, result: Any) -> None:
+                if collect is not None:
+                    collect(result)
+                advance(rows)
+
+            def drain(keep: int) -> None:
+                while len(pending) > keep:
+                    rows, future = pending.popleft()
+                    finish(rows, future.result())
+
+            try:
+                for number, run in enumerate(islice(self._runs(layout.rows, beside), 0, None, every)):
+                    lane = number % threads
+                    if pools:
+                        pending.append((run.piece.n_rows, pools[lane].submit(self._work, work, run, lanes[lane])))
+                        drain(keep=3 * threads)
+                    else:
+                        finish(run.piece.n_rows, self._work(work, run, lanes[lane]))
+                drain(keep=0)
+            finally:
+                for _, future in pending:
+                    future.cancel()
+                for pool in pools:
+                    pool.shutdown()
+        return [lane.state for lane in lanes if lane.state is not None]
+
+    def total(
+        self, work: Callable[..., Any], *constants: Any, merge: Callable[..., Any] = np.add, **options: Any
+    ) -> Any:
+        """The results of `work` for all blocks, brought to the host and merged in row order."""
+        merged: list[Any] = []
+
+        def collect(result: Any) -> None:
+            merged[:] = [merge(merged[0], result) if merged else result]
+
+        self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=collect, **options)
+        return merged[0]
+
+    def _runs(self, rows: int, beside: Store | None) -> Iterator[Run]:
+        resident = isinstance(self.table.numbers, DeviceStore)  # Its pieces end where its shards do.
+        others = [None if store is None or resident else store.pieces(rows) for store in (self.weights, beside)]
+        start = 0
+        for piece in self.table.numbers.pieces(rows):
+            stop = start + piece.n_rows
+            along = [
+                next(pieces) if pieces else store.cut(start, stop) if isinstance(store, Piece) else None
+                for store, pieces in zip((self.weights, beside), others, strict=True)
+            ]
+            yield Run(start, piece, *along)
+            start = stop
+
+    def _work(self, work: Callable[..., Any], run: Run, lane: Lane) -> Any:
+        if self.device is None and isinstance(run.piece, DeviceStore):
+            lane.stage.device = run.piece.array.device
+        with working_on(lane.stage.device):
+            block = lane.stage.block(run.piece, run.start, None if run.weights is None else _weights(run))
+            plain = self.screen is not None and bool(all_within(block, self.screen.low, self.screen.high))
+            if self.screen is not None and not plain:
+                block, infinite = mask_codes(block, self.screen.codes)
+                refuse_infinities(self.table, np.asarray(infinite))
+            result = work(Part(block, run.start, run.piece.n_rows, plain, run.beside, lane), *lane.constants())
+            # The next block overwrites this one's buffer, so nothing may still be reading it.
+            return jax.block_until_ready((result, lane.state))[0]
+
+
+def _weights(run: Run) -> np.ndarray:
+    assert run.weights is not None
+    weights = run.weights.to_numpy()[:, 0]
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        raise ValueError(
+            f"The weight of data row {run.start + bad[0] + 1:,} is {weights[bad[0]]:g}. "
+            "Weights must be finite and not negative; 0 leaves a row out of the fit."
+        )
+    return weights
+
+
+def refuse_infinities(table: Table, infinite: np.ndarray) -> None:
+    """Raise an error for the first variable that `infinite` marks."""
+    if infinite.any():
+        raise ValueError(
+            f"Column {table.variables[infinite.argmax()]!r} holds an infinite value. "
+            "Correct it, or pass na_values=[inf, -inf] to treat infinities as missing."
+        )

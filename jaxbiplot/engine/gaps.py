@@ -1,0 +1,92 @@
+"""Passes over the rows that have gaps."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbiplot.engine.devices import working_on
+from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot_kernels.census import count_gaps
+from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows
+
+MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
+_BATCH = 128
+
+# From [P, -P mean] to the expected second moments of the rows with gaps; see `jaxbiplot_kernels.gaps`.
+Expectation = Callable[[np.ndarray], np.ndarray]
+
+
+def gaps_by_row(part: Part) -> np.ndarray:
+    """The number of gaps in each row of a block; 0 where the row has no weight."""
+    gaps = np.asarray(count_gaps(part.block))[: part.count]
+    return gaps if part.block.weights is None else np.where(np.asarray(part.block.weights)[: part.count] > 0, gaps, 0)
+
+
+def _index(part: Part, chosen: np.ndarray) -> tuple[np.ndarray, int]:
+    """Numbers of the chosen rows, repeated to the block's length; and how many there are."""
+    rows = np.flatnonzero(chosen)
+    index = np.full(part.block.layout.rows, rows[0] if len(rows) else 0, np.int32)
+    index[: len(rows)] = rows
+    return index, len(rows)
+
+
+def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Rows with 1 to `most` gaps, grouped so that few are padded much: their index, their count and the slots needed."""
+    fewest, slots = 1, 2
+    while fewest <= min(most, gaps.max()):
+        index, count = _index(part, (gaps >= fewest) & (gaps <= min(slots, most)))
+        if count:
+            yield index, count, min(slots, most)
+        fewest, slots = slots + 1, max(2 * slots, 8)
+
+
+def expectation(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
+    """The E step for the rows with 1 to `most` gaps. With few variables it reads the table once, and not each time."""
+    size = len(origin) + 1
+    if len(origin) <= MOST_FOR_PATTERNS:
+        return _by_pattern(feed, origin, scale, most)
+
+    def work(part: Part, normal: Normal) -> np.ndarray:
+        groups = buckets(part, gaps_by_row(part), most)
+        found = (
+            np.asarray(expect_rows(part.block, index, count, normal, slots=slots)) for index, count, slots in groups
+        )
+        return sum(found, np.zeros((size, size)))
+
+    return lambda precision: feed.total(work, Normal(origin, scale, precision), doing="EM step", gram=True)
+
+
+def _by_pattern(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
+    width, size = len(origin), len(origin) + 1
+
+    def work(part: Part, origin: Any, scale: Any) -> None:
+        gaps = gaps_by_row(part)
+        totals = jnp.zeros((1 << width, size * size)) if part.lane.state is None else part.lane.state
+        index, count = _index(part, (gaps > 0) & (gaps <= most))
+        totals = jax.device_put(totals, part.lane.stage.device)
+        part.lane.state = add_patterns(totals, part.block, index, count, origin, scale)
+
+    lanes = [np.asarray(state) for state in feed.run(work, origin, scale, doing="Patterns of gaps")]
+    patterns = np.flatnonzero(sum(lane[:, -1] for lane in lanes))
+    room = -(-(1 << width) // _BATCH) * _BATCH
+    totals, missing = np.zeros((room, size * size)), np.zeros((room, width), bool)
+    totals[: len(patterns)] = sum(lane[patterns] for lane in lanes)
+    missing[: len(patterns)] = patterns[:, None] >> np.arange(width) & 1
+    observed = totals[: len(patterns)].sum(0).reshape(size, size)
+    device = feed.homes()[0]
+    with working_on(device):
+        batched = jax.device_put(
+            (
+                np.moveaxis(totals.reshape(-1, _BATCH, size, size), 1, -1),
+                np.moveaxis(missing.reshape(-1, _BATCH, width), 1, -1),
+            )
+        )
+
+    def expect(precision: np.ndarray) -> np.ndarray:
+        with working_on(device):
+            return observed + np.asarray(expect_patterns(*batched, -(-len(patterns) // _BATCH), precision, slots=most))
+
+    return expect

@@ -1,0 +1,99 @@
+"""Block shapes, and getting a piece of a table into one with as little copying as can be."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
+from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot_kernels.blocks import Block, Layout, window
+
+ALIGNMENT = 64  # XLA reads host memory in place only from such an address, and otherwise copies it slowly.
+MOST_VARIABLES = 1 << 26  # Eight rows of this many cells still have 32-bit positions.
+BLOCK_BYTES = {"copied": 4 << 20, "in place": 16 << 20, "uploaded": 32 << 20, "resident": 256 << 20}
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most.bit_length() - 1, 0)
+
+
+def _flat(store: Store, dtype: np.dtype[Any]) -> np.ndarray | None:
+    """The store's memory as one row-major run of `dtype`, where that is how it lies."""
+    if not isinstance(store, ArrayStore) or store.columns is not None or type(store.array) is not np.ndarray:
+        return None
+    array = store.array
+    return array.reshape(-1) if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned else None
+
+
+def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram: bool) -> Layout:
+    """The shape of a table's blocks. `gram` marks a pass that forms all products of pairs of variables.
+
+    On a CPU the shape does not depend on the number of rows, since kernels skip the tiles that a block doesn't fill.
+    An accelerator works on all tiles, so there a short table takes one of a few smaller shapes.
+    """
+    width = len(store.names)
+    if width > MOST_VARIABLES:
+        raise ValueError(f"The table has {width:,} variables, and the limit is {MOST_VARIABLES:,}. Transpose it.")
+    resident = isinstance(store, DeviceStore)
+    by_column = not resident and (
+        not isinstance(store, ArrayStore) or abs(store.array.strides[0]) < abs(store.array.strides[1])
+    )
+    if accelerator:
+        most = max(_power_of_two(BLOCK_BYTES["resident" if resident else "uploaded"] // (width * dtype.itemsize)), 8)
+        rows = tile = min(most, 1024)
+        while rows < min(most, store.n_rows):
+            rows = min(8 * rows, most)
+        return Layout(rows, width, tile, by_column, at_once=True)
+    if width <= 16:
+        tile = 1024
+    elif gram:  # Where tile x width^2 is between about 2^20 and 2^24, XLA splits the product among threads, and loses.
+        tile = 512 if width <= 32 or width >= 128 else 256 if width <= 48 or by_column else 128
+    else:
+        tile = min(max(_power_of_two((1 << 19) // width), 8), 512)
+    size = BLOCK_BYTES["copied" if _flat(store, dtype) is None else "in place"]
+    least = 2048 if gram else 2 * tile  # Each block's m x m result must cost little beside its products.
+    rows = max(min(_power_of_two(size // (width * dtype.itemsize)), 1 << 18), least)
+    return Layout(rows, width, tile, by_column, at_once=False)
+
+
+class Stage:
+    """Turns pieces into blocks for one thread. A block is valid until the next is made."""
+
+    def __init__(self, store: Store, dtype: np.dtype[Any], layout: Layout, device: Any):
+        self.dtype, self.layout, self.device = dtype, layout, device
+        self.flat = _flat(store, dtype)
+        self.size = layout.rows * layout.width + (0 if layout.by_column else ALIGNMENT // dtype.itemsize)
+        self.buffer: np.ndarray | None = None
+
+    def block(self, piece: Piece, start: int, weights: np.ndarray | None) -> Block:
+        if isinstance(piece, DeviceStore):
+            values = window(piece.array, piece.first, piece.columns, rows=self.layout.rows, dtype=self.dtype)
+            offset = 0
+        else:
+            values, offset = self._in_place(start) or (self._copy(piece), 0)
+        block = Block(values, offset, piece.n_rows, None if weights is None else self.pad(weights), self.layout)
+        return jax.device_put(block, self.device) if self.layout.at_once else block
+
+    def pad(self, column: np.ndarray) -> np.ndarray:
+        """One value a row, at the block's length."""
+        return column if len(column) == self.layout.rows else np.pad(column, (0, self.layout.rows - len(column)))
+
+    def _in_place(self, start: int) -> tuple[np.ndarray, int] | None:
+        """A window of the user's array from the aligned address at or before the block, where one fits inside it."""
+        if self.flat is None:
+            return None
+        first = start * self.layout.width
+        offset = (self.flat.ctypes.data + first * self.dtype.itemsize) % ALIGNMENT // self.dtype.itemsize
+        if first < offset or first - offset + self.size > len(self.flat):
+            return None
+        return self.flat[first - offset : first - offset + self.size], offset
+
+    def _copy(self, piece: Piece) -> np.ndarray:
+        if self.buffer is None:
+            raw = np.empty(self.size * self.dtype.itemsize + ALIGNMENT, np.uint8)
+            self.buffer = raw[-raw.ctypes.data % ALIGNMENT :][: len(raw) - ALIGNMENT].view(self.dtype)
+        rows, width = self.layout.rows, self.layout.width
+        matrix = self.buffer[: rows * width].reshape((rows, width), order="F" if self.layout.by_column else "C")
+        piece.copy_to(matrix[: piece.n_rows])
+        return self.buffer

@@ -1,0 +1,71 @@
+"""Arrow tables, and Polars frames through them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from jaxbiplot.tables.store import FLOAT32, FLOAT64, Piece, Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def arrow_types(schema: pa.Schema) -> tuple[np.dtype[Any] | None, ...]:
+    def of(kind: pa.DataType) -> np.dtype[Any] | None:
+        if pa.types.is_floating(kind):
+            return FLOAT32 if kind.bit_width <= 32 else FLOAT64
+        return FLOAT64 if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind) else None
+
+    return tuple(map(of, schema.types))
+
+
+class ArrowStore(Piece):
+    def __init__(self, table: pa.Table):
+        self.table, self.n_rows = table, table.num_rows
+        self.names, self.types = tuple(table.column_names), arrow_types(table.schema)
+
+    def select(self, names: Sequence[Hashable]) -> Piece:
+        return self if tuple(names) == self.names else ArrowStore(self.table.select(self.positions(names)))
+
+    def cut(self, start: int, stop: int) -> Piece:
+        return self if stop - start == self.n_rows else ArrowStore(self.table.slice(start, stop - start))
+
+    def take(self, rows: np.ndarray) -> Piece:
+        # Batch by batch, because `Table.take` first joins the chunks of each column into a copy.
+        taken, start = [], 0
+        for batch in self.table.to_batches():
+            first, last = np.searchsorted(rows, [start, start + batch.num_rows])
+            if last > first:
+                taken.append(batch.take(rows[first:last] - start))
+            start += batch.num_rows
+        return ArrowStore(pa.Table.from_batches(taken, self.table.schema))
+
+    def copy_to(self, out: np.ndarray) -> None:
+        for position, column in enumerate(self.table.columns):
+            start = 0
+            for chunk in column.chunks:
+                if not pa.types.is_floating(chunk.type):
+                    chunk = chunk.cast(pa.float64(), safe=False)
+                out[start : start + len(chunk), position] = chunk.to_numpy(zero_copy_only=False)
+                start += len(chunk)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.table.replace_schema_metadata().to_pandas(date_as_object=False)
+
+    def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
+        if values.ndim == 1:
+            return pa.array(values)
+        return pa.table(list(values.T), names=list(map(str, names)))
+
+
+class PolarsStore(ArrowStore):
+    def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
+        import polars as pl
+
+        if values.ndim == 1:
+            return pl.Series(str(names[0]), values)
+        return pl.from_arrow(super().wrap(values, names, labels))

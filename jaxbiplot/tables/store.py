@@ -1,0 +1,125 @@
+"""The interface that every container and file format is read through."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxbiplot.wording import listed, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
+
+
+def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The float type that a column of numbers is read in."""
+    return FLOAT32 if dtype.kind not in "iub" and dtype.itemsize <= 4 else FLOAT64
+
+
+class Store(ABC):
+    """Named columns of equal length."""
+
+    n_rows: int
+    names: tuple[Hashable, ...]
+    types: tuple[np.dtype[Any] | None, ...]  # The float type of each column; None where it does not hold numbers.
+    files: tuple[Path, ...] = ()
+
+    @abstractmethod
+    def select(self, names: Sequence[Hashable]) -> Store:
+        """These columns, in this order."""
+
+    @abstractmethod
+    def pieces(self, rows: int) -> Iterator[Piece]:
+        """All rows in order, in runs of at most `rows`. Every selection of a store is cut at the same places."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Piece:
+        """The rows with these numbers, which must ascend."""
+
+    def stamp(self) -> Hashable:
+        """Something that differs once the data has changed."""
+        return None
+
+    def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
+        """Per-row results, in the kind of container that this store was made from. One column comes as a vector."""
+        import pandas as pd
+
+        index = None
+        if labels.names:
+            frame = labels.to_pandas()
+            index = pd.MultiIndex.from_frame(frame) if frame.shape[1] > 1 else pd.Index(frame.iloc[:, 0])
+        return labeled(values, names, index)
+
+    def to_pandas(self) -> pd.DataFrame:
+        return next(self.pieces(self.n_rows)).to_pandas()
+
+    @cached_property
+    def sample_rows(self) -> np.ndarray:
+        """Fixed row numbers spread over the whole table, or all of them. They are jittered so as not to meet a cycle."""
+        size = min(max(4_000_000 // max(len(self.names), 1), 200), 50_000, self.n_rows)
+        edges = np.arange(size + 1) * self.n_rows // size
+        return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+    def sample(self) -> Piece:
+        return self.take(self.sample_rows)
+
+    @cached_property
+    def _position(self) -> dict[Hashable, int]:
+        position = {name: number for number, name in enumerate(self.names)}
+        if len(position) < len(self.names):
+            repeated = [name for name, times in Counter(self.names).items() if times > 1]
+            raise ValueError(f"More than one column is named {listed(repeated, quote=True)}. Rename all but one.")
+        return position
+
+    def positions(self, names: Sequence[Hashable]) -> list[int]:
+        try:
+            return [self._position[name] for name in names]
+        except KeyError as error:
+            name = error.args[0]
+            raise ValueError(
+                f"There is no column {name!r}.{suggestion(name, self.names)} The columns are {listed(self.names, 20)}."
+            ) from None
+
+
+class Piece(Store):
+    """A store whose rows are in memory."""
+
+    @abstractmethod
+    def cut(self, start: int, stop: int) -> Piece:
+        """A run of rows, without a copy."""
+
+    @abstractmethod
+    def copy_to(self, out: np.ndarray) -> None:
+        """Write the numbers into `out`, rows by columns, with NaN for what is missing."""
+
+    @abstractmethod
+    def to_pandas(self) -> pd.DataFrame: ...
+
+    def pieces(self, rows: int) -> Iterator[Piece]:
+        return (self.cut(start, min(start + rows, self.n_rows)) for start in range(0, self.n_rows, rows))
+
+    def to_numpy(self, dtype: Any = FLOAT64) -> np.ndarray:
+        out = np.empty((self.n_rows, len(self.names)), dtype, order="F")
+        self.copy_to(out)
+        return out
+
+
+def labeled(values: np.ndarray, names: Sequence[Hashable], index: pd.Index | None) -> pd.DataFrame | pd.Series:
+    import pandas as pd
+
+    if values.ndim == 1:
+        return pd.Series(values, index, name=names[0], copy=False)
+    return pd.DataFrame(values, index, list(names), copy=False)
+
+
+def stamp_rows(n_rows: int, width: int) -> slice:
+    """The rows that a container's fingerprint is taken from: all of a small table, and a spread of a large one."""
+    return slice(None, None, max(n_rows // max(32_768 // max(width, 1), 4), 1) | 1)
