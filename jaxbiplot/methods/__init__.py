@@ -1,0 +1,1 @@
+"""Table in, Fit out: each method is a little float64 algebra on what the engine adds up."""

@@ -1,0 +1,108 @@
+"""The maximum likelihood mean and covariance of a table with gaps, by EM with Anderson's acceleration."""
+
+import numpy as np
+
+from jaxbiplot.engine.gaps import expectation
+from jaxbiplot.engine.progress import progress
+from jaxbiplot.methods.codes import spread
+from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.tables.store import FLOAT32, FLOAT64
+from jaxbiplot_kernels.moments import Moments
+
+# EM stops when a step moves no whitened moment by more than this. What then remains is less than is promised.
+TOLERANCE = {FLOAT32: 1e-7, FLOAT64: 1e-11}
+MOST_ITERATIONS = 1000
+RIDGE = 1e-10  # The least eigenvalue of a correlation matrix that is inverted: variables may be collinear.
+NOISE = 1e-8  # So eigenvalues near the ridge are not real.
+_MEMORY = 8
+
+
+def precision_of(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """[P, -P mean] for variables of about unit variance. A constant is given variance 1, unrelated to the others."""
+    values, vectors = np.linalg.eigh(covariance + np.diag(np.diag(covariance) == 0))
+    precision = (vectors / np.maximum(values, RIDGE)) @ vectors.T
+    return np.column_stack([precision, -precision @ mean])
+
+
+def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
+    """The moments that the table is expected to have with its gaps observed, and the iterations taken.
+
+    The state is the covariance matrix with the mean as a last column, for variables scaled to about unit variance.
+    """
+    account, census, complete, varies = prepared.account, prepared.census, prepared.moments, prepared.varies
+    assert census is not None
+    width = len(varies)
+    origin, scale = spread(census)
+    scale = np.where(varies, scale, 1)
+    most_gaps = width - account.min_observed - int((census.rows_with[account.min_observed :] > 0).argmax())
+    expect = expectation(prepared.feed, origin, scale, most_gaps)
+
+    center = np.append(((complete.origin - origin) + complete.shift) / scale, 1)
+    fixed = np.pad(complete.scatter / scale / scale[:, None], (0, 1)) + complete.weight * np.outer(center, center)
+    mask = np.outer(varies, np.append(varies, True))
+    weight = complete.weight
+
+    def maximize(second: np.ndarray) -> np.ndarray:
+        mean = second[:-1, -1] / second[-1, -1]
+        covariance = (second + second.T)[:-1, :-1] / (2 * second[-1, -1]) - np.outer(mean, mean)
+        return np.column_stack([covariance, mean]) * mask
+
+    state = np.eye(width, width + 1) * mask
+    if complete.count > 2 * width:
+        share = width / complete.count  # Shrunk a little, since a variable may be constant in the complete rows.
+        state = share * state + (1 - share) * maximize(fixed)
+    accelerator = _Anderson()
+    tolerance = TOLERANCE[prepared.feed.table.dtype]
+    with progress("Fitting gaps", None, " steps") as advance:
+        for iteration in range(1, MOST_ITERATIONS + 1):
+            second = fixed + expect(precision_of(state[:, -1], state[:, :-1]))
+            stepped, weight = maximize(second), second[-1, -1]
+            change = _whitened_change(state, stepped)
+            advance(1)
+            if change <= tolerance:
+                scatter = weight * stepped[:, :-1] * np.outer(scale, scale)
+                count = complete.count + account.with_gaps
+                found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
+                return Moments._make([*found, np.diag(scatter)]), iteration
+            state = accelerator.propose(state, stepped, change, varies)
+    raise ValueError(
+        f"The fit of the gaps did not settle in {MOST_ITERATIONS:,} steps: too few rows observe the variables "
+        'together to estimate their covariances. Leave out the sparsest variables, or pass missing="drop".'
+    )
+
+
+def _whitened_change(before: np.ndarray, after: np.ndarray) -> float:
+    """The largest change relative to the spread in its own direction, so that small eigenvalues converge too."""
+    values, vectors = np.linalg.eigh(after[:, :-1])
+    # A direction of almost no variance is known only to the precision that its inverse allows.
+    whitener = vectors.T / np.sqrt(np.maximum(values, 1e-3 if values[0] > 1e-6 else 1))[:, None]
+    change = whitener @ (after - before)
+    return float(max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max()))
+
+
+class _Anderson:
+    """Extrapolates from the last few steps, and falls back to plain EM where that does harm."""
+
+    def __init__(self) -> None:
+        self.results: list[np.ndarray] = []
+        self.steps: list[np.ndarray] = []
+        self.change = np.inf
+
+    def propose(self, state: np.ndarray, stepped: np.ndarray, change: float, varies: np.ndarray) -> np.ndarray:
+        keep = _MEMORY if change < 2 * self.change else 0
+        self.change = change
+        self.results = [stepped.ravel(), *self.results[:keep]]
+        self.steps = [(stepped - state).ravel(), *self.steps[:keep]]
+        if len(self.steps) == 1:
+            return stepped
+        mix = np.linalg.lstsq(np.diff(self.steps, axis=0).T, self.steps[0], rcond=1e-10)[0]
+        jump = -(mix @ np.diff(self.results, axis=0)).reshape(state.shape)
+
+        def least(candidate: np.ndarray) -> float:
+            return float(np.linalg.eigvalsh(candidate[:, :-1][np.ix_(varies, varies)])[0])
+
+        floor = least(stepped) / 4 - RIDGE
+        for length in (1, 1 / 2, 1 / 4, 1 / 8):
+            if least(stepped + length * jump) > floor:
+                return stepped + length * jump
+        return stepped

@@ -1,0 +1,192 @@
+"""The exact solver: the SVD of a square root of the covariance matrix, taken in the precision that the table needs.
+
+A plain eigendecomposition loses the small eigenvalues of variables on mixed scales, even in float64. So everything
+here starts from the correlation matrix, whose condition number K also says what rounding in the moments has cost.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbiplot.engine.passes import take_moments
+from jaxbiplot.methods.codes import refuse_fill_values
+from jaxbiplot.methods.em import NOISE, maximize_likelihood
+from jaxbiplot.methods.preparation import Prepared, fits_float32
+from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs
+from jaxbiplot.tables.store import FLOAT32, FLOAT64
+from jaxbiplot_kernels.moments import Moments
+
+MOST_CONDITION_FOR_FLOAT32 = 1e4
+# Float64 moments err by about 2e-17 K. Past these, the promised accuracy needs a second pass over whitened rows.
+MOST_CONDITION_UNREFINED = {FLOAT32: 1e10, FLOAT64: 1e5}
+_EPSILON = np.finfo(FLOAT64).eps
+
+
+class _Correlation(NamedTuple):
+    """Of the variables that vary."""
+
+    varies: np.ndarray
+    deviation: np.ndarray
+    matrix: np.ndarray
+    eigenvalues: np.ndarray  # Smallest first.
+
+
+class _Root(NamedTuple):
+    """B with B'B = the correlation matrix, less the directions that are rounding noise; and W with W B' = I."""
+
+    factor: np.ndarray
+    inverse: np.ndarray | None  # None where B is square.
+    condition: float
+
+
+def solve_exact(prepared: Prepared, problem: Problem) -> Spectrum:
+    correlation = _correlation(prepared, prepared.moments, problem) if prepared.moments.count > 1 else None
+    if prepared.dtype == FLOAT32 and not _float32_sufficed(prepared.moments, correlation):
+        prepared, correlation = prepared.in_float64(), None
+    moments, iterations, table = prepared.moments, 0, prepared.feed.table
+    if prepared.account.with_gaps:
+        (moments, iterations), correlation = maximize_likelihood(prepared), None
+    correlation = correlation or _correlation(prepared, moments, problem)
+    varies, deviation = correlation.varies, correlation.deviation
+    problem.kept(int(varies.any()) * len(varies))
+    scaled = np.zeros(len(varies))
+    scaled[varies] = deviation
+    with np.errstate(over="ignore"):
+        noise = rounding_noise(table, moments.mean * problem.center, scaled**2)[varies] / deviation**2
+    noise += 8 * _EPSILON * correlation.eigenvalues[-1] + (NOISE if iterations else 0)
+    root = _root(correlation, noise)
+    if root.condition > MOST_CONDITION_UNREFINED[table.dtype] and not iterations:
+        root = _drop_noise(_refined_factor(prepared, correlation, problem), noise)
+    if root.inverse is not None:
+        refuse_fill_values(prepared.feed, prepared.low, prepared.high, 1e4)
+
+    inflation = np.sqrt(moments.count / (moments.count - problem.ddof))
+    scaled *= inflation
+    covariance = np.zeros((len(varies), len(varies)))
+    covariance[np.ix_(varies, varies)] = correlation.matrix * np.outer(scaled[varies], scaled[varies])
+    return _principal_axes(prepared, problem, moments, root, scaled, covariance, iterations)
+
+
+def _mean_products(moments: Moments, center: bool) -> np.ndarray:
+    covariance = moments.scatter / moments.weight
+    return covariance if center else covariance + np.outer(moments.mean, moments.mean)
+
+
+def _correlation(prepared: Prepared, moments: Moments, problem: Problem) -> _Correlation:
+    products = _mean_products(moments, problem.center)
+    varies = prepared.varies if problem.center else (prepared.low != 0) | (prepared.high != 0)
+    varies = varies & (np.diag(products) > 0)
+    deviation = np.sqrt(np.diag(products)[varies])
+    matrix = (products if varies.all() else products[np.ix_(varies, varies)]) / deviation / deviation[:, None]
+    return _Correlation(varies, deviation, matrix, np.linalg.eigvalsh(matrix))
+
+
+def _float32_sufficed(moments: Moments, correlation: _Correlation | None) -> bool:
+    """Rounding errors average out over the tiles, unless a few rows hold much of a variable's scatter."""
+    if correlation is None or not correlation.varies.any():
+        return False
+    reach = np.maximum(moments.high - moments.mean, moments.mean - moments.low)[correlation.varies]
+    dominated = (reach**2 > 1e-3 * moments.count * correlation.deviation**2).any()
+    return not dominated and correlation.eigenvalues[-1] < MOST_CONDITION_FOR_FLOAT32 * correlation.eigenvalues[0]
+
+
+def _square_root(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.sqrt(np.maximum(values, 0))).T
+
+
+def _root(correlation: _Correlation, noise: np.ndarray) -> _Root:
+    least, most = correlation.eigenvalues[[0, -1]]
+    if least > 4 * noise.max():
+        return _Root(np.linalg.cholesky(correlation.matrix).T, None, most / least)
+    return _drop_noise(_square_root(correlation.matrix), noise)
+
+
+def _drop_noise(factor: np.ndarray, noise: np.ndarray) -> _Root:
+    """No fixed cutoff finds the rank: a null eigenvalue may be 1e-17 or 1e-6 of the largest, by the offset."""
+    left, values, right = np.linalg.svd(factor / np.sqrt(noise))
+    real = values > 1
+    kept = left[:, real].T @ factor
+    sizes = np.linalg.svd(kept, compute_uv=False)
+    condition = (sizes[0] / sizes[-1]) ** 2 if real.any() else 1.0
+    if real.all():
+        return _Root(factor, None, condition)
+    return _Root(kept, right[real] / values[real, None] / np.sqrt(noise), condition)
+
+
+def _refined_factor(prepared: Prepared, correlation: _Correlation, problem: Problem) -> np.ndarray:
+    """Whitened rows are well conditioned, so their moments correct the first factor almost without loss."""
+    values, vectors = np.linalg.eigh(correlation.matrix)
+    roots = np.sqrt(np.maximum(values, 1e-13))
+    whitener = np.zeros((len(correlation.varies),) * 2)
+    whitener[: len(roots), correlation.varies] = (vectors / roots).T / correlation.deviation
+    origin = prepared.moments.mean * problem.center
+    whitened = take_moments(prepared.feed, FLOAT64, origin, whitener, skip_gaps=prepared.census is not None)
+    return _square_root(_mean_products(whitened, problem.center)[: len(roots), : len(roots)]) @ (vectors * roots).T
+
+
+def _graded_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, s and V of a matrix that is no taller than wide, with even the least singular value accurate."""
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    if values[-1] > 1e-4 * values[0]:
+        return left, values, right.T
+    from scipy.linalg.lapack import dgejsv
+
+    values, right, left, scaling, _, failed = dgejsv(matrix.T, joba=2, jobr=0, jobp=0)
+    if failed:
+        raise np.linalg.LinAlgError("The SVD did not converge.")
+    return left, values * (scaling[0] / scaling[1]), right
+
+
+def _principal_axes(
+    prepared: Prepared,
+    problem: Problem,
+    moments: Moments,
+    root: _Root,
+    deviation: np.ndarray,
+    covariance: np.ndarray,
+    iterations: int,
+) -> Spectrum:
+    width, varies, variances = len(deviation), deviation > 0, deviation**2
+    multipliers = problem.multipliers(variances)
+    weighted = multipliers[varies] > 0
+    rank = len(root.factor)
+    known = rank if weighted.all() or not rank else int(np.linalg.matrix_rank(root.factor[:, weighted]))
+    kept = problem.kept(known)
+
+    def widen(columns: np.ndarray) -> np.ndarray:
+        full = np.zeros((len(columns), width))
+        full[:, varies] = columns
+        return full
+
+    left, values, right = _graded_svd(root.factor * (deviation * multipliers)[varies])
+    flip = signs(right)
+    left, vectors = left * flip, widen((right * flip).T[:known]).T
+    if root.inverse is None:
+        whitener = widen(np.linalg.solve(root.factor, left).T / deviation[varies])
+        axes = whitener[:known]
+    else:
+        whitener = widen(root.inverse / deviation[varies])
+        axes = vectors.T * multipliers / values[:known, None]
+    eigenvalues = np.zeros(min(width, int(moments.count) - problem.center))
+    eigenvalues[:known] = values[:known] ** 2
+    # With as many variables as the units allow, every unit is equally far from the centroid.
+    wide = varies.sum() >= moments.count - 1
+    return Spectrum(
+        solver="exact",
+        rank=kept,
+        origin=moments.origin * problem.center,
+        shift=moments.shift * problem.center,
+        variances=variances,
+        units=problem.units(variances),
+        multipliers=multipliers,
+        eigenvalues=eigenvalues,
+        vectors=vectors,
+        axes=axes,
+        loadings=widen(left.T[:known] @ root.factor * deviation[varies]).T,
+        single=root.condition <= MOST_CONDITION_FOR_FLOAT32 and fits_float32(np.append(deviation, multipliers)),
+        covariance=covariance,
+        whitener=None if wide else whitener,
+        numerical_rank=rank,
+        passes=iterations,
+    )

@@ -1,0 +1,298 @@
+"""A fit: immutable numbers, and the map that they give from a row to its place."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from jaxbiplot.engine.devices import quiet_blas
+from jaxbiplot.engine.feed import Feed
+from jaxbiplot.engine.rows import Mapper, widen
+from jaxbiplot.methods.codes import codes_for_new_data, screened
+from jaxbiplot.methods.em import precision_of
+from jaxbiplot.methods.preparation import Account, Prepared
+from jaxbiplot.methods.solving import check_count
+from jaxbiplot.methods.source import Source, match
+from jaxbiplot.methods.spectrum import Problem, Spectrum
+from jaxbiplot.methods.summary import describe, notes, summarize
+from jaxbiplot.tables.store import FLOAT64
+from jaxbiplot.wording import counted
+from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.products import panels
+from jaxbiplot_kernels.projection import RowMap
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The result of a method. It prints as a summary.
+
+    Small results are float64 NumPy arrays in the order of `variables`. Per-row results come back in the kind of
+    container and float type that went in, one row for each input row, with NaN for a row that is left out. They are
+    for the fitted rows, or for `data` if it is given.
+
+    Attributes:
+        n_units: The rows that were fitted.
+        dims: The dimensions kept, numbered from 1.
+        account: What was read, masked, set aside and left out.
+    """
+
+    variables: tuple[Hashable, ...]
+    n_units: int
+    dims: tuple[int, ...]
+    standardized: bool
+    account: Account
+    spectrum: Spectrum
+    extent: tuple[np.ndarray, np.ndarray]
+    source: Source
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the dimensions kept."""
+        return [f"PC{number}" for number in self.dims]
+
+    @property
+    def solver(self) -> str:
+        return self.spectrum.solver
+
+    @property
+    def residuals(self) -> np.ndarray | None:
+        """|C q - eigenvalue q| / eigenvalue for each component of a randomized fit."""
+        return self.spectrum.residuals
+
+    @property
+    def distance_rank(self) -> int:
+        """The dimensions that distances use: the table's numerical rank, or those kept if it is wide."""
+        return self.spectrum.rank if self.spectrum.whitener is None else len(self.spectrum.whitener)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.spectrum.origin + self.spectrum.shift
+
+    @property
+    def std(self) -> np.ndarray:
+        return np.sqrt(self.spectrum.variances)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """In the variables' own units, whether or not the fit is standardized."""
+        if self.spectrum.covariance is None:
+            raise ValueError('The randomized solver forms no covariance matrix. Fit with solver="exact" to have one.')
+        return self.spectrum.covariance
+
+    @property
+    def correlation(self) -> np.ndarray:
+        """NaN for a constant."""
+        deviation = np.where(self.std > 0, self.std, np.nan)
+        return self.covariance / deviation / deviation[:, None]
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        """Variances of the components, largest first: all that the solver found."""
+        return self.spectrum.eigenvalues
+
+    @property
+    def explained(self) -> np.ndarray:
+        """Each eigenvalue's share of the whole variance."""
+        return self.eigenvalues / self.spectrum.trace
+
+    @property
+    def components(self) -> np.ndarray:
+        """Q: variables x rank, orthonormal. The largest entry of each is positive."""
+        return self.spectrum.vectors[:, self._chosen]
+
+    @property
+    def arrows(self) -> np.ndarray:
+        """H / sqrt(n): variables x rank. An arrow's length reads as a standard deviation, before any column weight."""
+        return self.spectrum.loadings[:, self._chosen] / self.spectrum.units[:, None]
+
+    @property
+    def variances(self) -> np.ndarray:
+        """The eigenvalues of the dimensions kept."""
+        return self.eigenvalues[self._chosen]
+
+    @property
+    def quality(self) -> float:
+        """Gabriel's fit to the data: the share of the variance in the dimensions kept."""
+        return float(self.variances.sum() / self.spectrum.trace)
+
+    @property
+    def covariance_quality(self) -> float:
+        """Gabriel's fit of the arrows to the covariances. NaN for a randomized fit: it needs every eigenvalue."""
+        shares = self.explained**2
+        return float(shares[self._chosen].sum() / shares.sum()) if self.solver == "exact" else np.nan
+
+    @property
+    def axis_predictivity(self) -> np.ndarray:
+        """The share of each variable's variance in the dimensions kept. NaN for a constant."""
+        variances = self.spectrum.variances
+        return (self.spectrum.loadings[:, self._chosen] ** 2).sum(1) / np.where(variances > 0, variances, np.nan)
+
+    @property
+    def adequacy(self) -> np.ndarray:
+        """The squared length of each variable's unit vector in the dimensions kept."""
+        return (self.components**2).sum(1)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was masked, set aside and left out, and on anything else to know before reading the fit."""
+        return notes(self)
+
+    def view(self, *dims: int) -> Fit:
+        """The same fit seen in other dimensions, numbered from 1: `fit.view(1, 3)`. Distances don't change."""
+        known = self.spectrum.vectors.shape[1]
+        for number in dims:
+            check_count("dims", number, 1)
+        if not dims or len(set(dims)) < len(dims):
+            raise ValueError(f"dims={dims!r} must name each dimension once.")
+        if max(dims) > known:
+            advice = f" Fit again with rank={max(dims)}." if self.solver == "randomized" else ""
+            raise ValueError(f"There is no dimension {max(dims)}: the fit has {counted(known, 'dimension')}.{advice}")
+        return self if dims == self.dims else replace(self, dims=tuple(map(int, dims)))
+
+    def scores(self, data: Any = None) -> Any:
+        """Principal coordinates (JK'): their variances are the eigenvalues."""
+        return self.map_rows(data, ("coordinates",), self.names, np.sqrt(self.variances))
+
+    def coordinates(self, data: Any = None) -> Any:
+        """sqrt(n) G, the points of the GH' biplot: their variances are 1."""
+        return self.map_rows(data, ("coordinates",), self.names)
+
+    def distances(self, data: Any = None) -> Any:
+        """Standardized (Mahalanobis) distances from the centroid, not squared, in `distance_rank` dimensions."""
+        return self.map_rows(data, ("distance",), "distance")
+
+    def unit_predictivity(self, data: Any = None) -> Any:
+        """The share of each unit's squared deviation that lies in the dimensions kept. NaN at the centroid."""
+        return self.map_rows(data, ("predictivity",), "predictivity")
+
+    def project(self, data: Any = None) -> Any:
+        """Coordinates, distance and predictivity, side by side, in one pass.
+
+        Where distances use only the dimensions kept, a last column has the residual: the length of the rest of the row.
+        """
+        return self.map_rows(data, ("coordinates", *self.measures), [*self.names, *self.measures])
+
+    def reconstruct(self, data: Any = None) -> Any:
+        """Fitted values in the variables' own units. A variable that was set aside is NaN."""
+        mapper, columns = self.mapper(data), self.account.columns
+        values = mapper.array("fitted")
+        if self.account.set_aside:
+            kept = set(self.variables)
+            values = widen(values, np.array([name in kept for name in columns]))
+        return mapper.feed.table.wrap(values, columns)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The small results under their own names, as plain values for JSON."""
+        return describe(self)
+
+    def __repr__(self) -> str:
+        return summarize(self)
+
+    # What follows serves the verbs and the plots.
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """What `project` gives after the coordinates."""
+        return ("distance", "predictivity") + (("residual",) if self.spectrum.whitener is None else ())
+
+    def map_rows(
+        self, data: Any, wanted: tuple[str, ...], names: str | Sequence[str], stretch: np.ndarray | None = None
+    ) -> Any:
+        """Results of `RowMap`, in the data's kind of container. A single name asks for a vector."""
+        mapper = self.mapper(data, stretch)
+        values = mapper.array(*wanted, vector=isinstance(names, str))
+        return mapper.feed.table.wrap(values, [names] if isinstance(names, str) else names)
+
+    def mapper(self, data: Any = None, stretch: np.ndarray | None = None) -> Mapper:
+        """The map of a row, bound to the data. `stretch` multiplies the coordinates."""
+        account = self.account
+        if data is None:
+            feed = self.source.unchanged()
+        else:
+            feed = Feed(match(data, self.variables, account), self.source.feed.device)
+        unseen = data is not None or account.unweighted > 0  # The fit has not looked at these rows.
+        if unseen:
+            given = account.na_values if feed.table.na_values is None else feed.table.na_values
+            codes = dict.fromkeys(self.variables, given) if given is not None else self._codes
+            renamed = zip(self.variables, feed.table.variables, strict=True)
+            feed = screened(feed, {new: codes[old] for old, new in renamed if codes.get(old)}, self.mean)
+        most_gaps = len(self.variables) - account.min_observed if unseen or account.with_gaps else 0
+        if account.missing == "error" and data is not None:
+            most_gaps = len(self.variables)
+        row_map = self._row_map(feed.table.dtype if self.spectrum.single else FLOAT64, stretch)
+        return Mapper(feed, row_map, most_gaps, cache(partial(Fit._normal, self)))
+
+    @property
+    def _chosen(self) -> np.ndarray:
+        return np.array(self.dims) - 1
+
+    @cached_property
+    def _codes(self) -> Any:
+        return codes_for_new_data(self.variables, self.account.codes, *self.extent, self.std)
+
+    @cached_property
+    def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
+        """`RowMap.whitener` and `RowMap.spread`."""
+        spectrum = self.spectrum
+        if spectrum.whitener is None:
+            kept = spectrum.axes[: spectrum.rank]
+            return () if self.dims == tuple(range(1, len(kept) + 1)) else (kept,), None
+        rank, width = spectrum.whitener.shape
+        if len(panels(width)) > 1:
+            with quiet_blas(width):
+                triangle = np.linalg.qr(spectrum.whitener, "r")
+            return tuple(triangle[a:b, a:] for a, b in panels(width) if a < rank), None
+        return (spectrum.whitener,), spectrum.eigenvalues if rank == width else None
+
+    def _row_map(self, dtype: np.dtype, stretch: np.ndarray | None) -> RowMap:
+        spectrum, (whitener, spread) = self.spectrum, self._whitener
+        mean = self.mean.astype(dtype)
+
+        def cast(values: Any) -> np.ndarray:
+            return np.asarray(values, dtype, order="C")
+
+        return RowMap(
+            mean=mean,
+            remainder=cast((spectrum.origin - mean) + spectrum.shift),
+            axes=cast(spectrum.axes[self._chosen]),
+            variances=cast(self.variances),
+            stretch=cast(np.ones(self.rank) if stretch is None else stretch),
+            arrows=cast(spectrum.loadings.T[self._chosen]),
+            metric=cast(spectrum.multipliers**2),
+            whitener=tuple(map(cast, whitener)),
+            spread=None if spread is None else cast(spread),
+            freedom=cast(self.distance_rank),
+        )
+
+    def _normal(self) -> Normal:
+        if self.account.missing == "error":
+            raise ValueError('The new data has missing values, and the fit was made with missing="error".')
+        if self.spectrum.whitener is None:
+            raise ValueError(
+                "The data has rows with gaps, which a wide or randomized fit cannot place. "
+                'With missing="drop", they come back as NaN.'
+            )
+        scale = np.where(self.std > 0, self.std, 1)
+        return Normal(self.mean, scale, precision_of(np.zeros(len(scale)), self.covariance / scale / scale[:, None]))
+
+
+def make_fit(prepared: Prepared, spectrum: Spectrum, problem: Problem) -> Fit:
+    feed, account = prepared.feed, prepared.account
+    return Fit(
+        variables=feed.table.variables,
+        n_units=int(prepared.moments.count) + account.with_gaps,
+        dims=tuple(range(1, spectrum.rank + 1)),
+        standardized=problem.standardize,
+        account=account,
+        spectrum=spectrum,
+        extent=(prepared.low, prepared.high),
+        source=Source(feed, feed.table.numbers.stamp()),
+    )

@@ -1,0 +1,198 @@
+"""Deciding, once for a whole table, which cells, variables and rows a fit uses."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxbiplot.engine.feed import Feed, refuse_infinities
+from jaxbiplot.engine.passes import NotFiniteError, take_census, take_moments
+from jaxbiplot.methods.codes import Codes, ends_in_a_code, find_codes, refuse_fill_values, screened, spread
+from jaxbiplot.tables.store import FLOAT32, FLOAT64
+from jaxbiplot.wording import counted, listed
+from jaxbiplot_kernels.census import Census
+from jaxbiplot_kernels.moments import Moments
+
+SMALL = 1 << 18  # A table with fewer cells is worked in float64, which then costs nothing.
+
+
+@dataclass(frozen=True)
+class Account:
+    """What was read, masked, set aside and left out.
+
+    Attributes:
+        columns: The variables that were read, with those set aside.
+        codes: The missing-value codes found in each variable.
+        masked: The number of cells that held each code.
+        set_aside: Variables with too few values to estimate.
+        min_observed: The observed cells that a row needs.
+        left_out: Rows with fewer.
+        with_gaps: Rows that were fitted from their observed cells.
+        unweighted: Rows of zero weight.
+    """
+
+    name: str
+    n_rows: int
+    columns: tuple[Hashable, ...]
+    labels: tuple[Hashable, ...]
+    missing: str
+    na_values: tuple[float, ...] | None
+    min_observed: int
+    weighted: bool
+    codes: Codes = field(default_factory=dict)
+    masked: dict[float, int] = field(default_factory=dict)
+    set_aside: tuple[Hashable, ...] = ()
+    left_out: int = 0
+    with_gaps: int = 0
+    unweighted: int = 0
+
+
+class Prepared(NamedTuple):
+    """A table that is ready to solve, and the moments of its complete rows."""
+
+    feed: Feed
+    account: Account
+    moments: Moments
+    dtype: np.dtype  # That the moments' products were formed in.
+    low: np.ndarray  # The range of each variable in the rows that are used.
+    high: np.ndarray
+    census: Census | None  # None where the table has no gap.
+
+    @property
+    def varies(self) -> np.ndarray:
+        return self.high - self.low > 2 * np.finfo(FLOAT64).eps * abs(self.high)
+
+    def in_float64(self) -> "Prepared":
+        """With the moments taken again, about their mean."""
+        gaps, diagonal = self.census is not None, self.moments.scatter.ndim == 1
+        moments = take_moments(self.feed, FLOAT64, self.moments.mean, skip_gaps=gaps, diagonal=diagonal)
+        return self._replace(moments=moments, dtype=FLOAT64)
+
+
+def prepare(feed: Feed, missing: str, min_observed: int | None, *, most_for_matrix: int) -> Prepared:
+    """A clean table takes one pass. Its moments have only their diagonal if it has over `most_for_matrix` variables."""
+    table, width = feed.table, len(feed.table.variables)
+    least = _least(missing, min_observed, width, width)
+    account = Account(
+        table.name,
+        table.n_rows,
+        table.variables,
+        table.labels,
+        missing,
+        table.na_values,
+        least,
+        feed.weights is not None,
+    )
+    dtype = FLOAT64 if account.weighted or table.n_rows * width < SMALL else table.dtype
+    prepared = None
+    try:
+        if not table.na_values:
+            moments = take_moments(feed, dtype, diagonal=width > most_for_matrix)
+            if table.na_values is not None or not ends_in_a_code(moments.low, moments.high):
+                account = replace(account, unweighted=table.n_rows - int(moments.count))
+                prepared = Prepared(feed, account, moments, dtype, moments.low, moments.high, None)
+                refuse_fill_values(feed, moments.low, moments.high, 1e12)
+    except NotFiniteError:
+        pass
+    if prepared is None:
+        prepared = _prepare_by_census(feed, account, min_observed, dtype, most_for_matrix)
+    _check_rows(prepared)
+    return prepared if _is_sound(prepared) else prepared.in_float64()
+
+
+def _prepare_by_census(
+    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, most_for_matrix: int
+) -> Prepared:
+    least = account.min_observed
+    census = take_census(feed, least)
+    codes, masked = find_codes(feed, census if (census.count > 0).all() else take_census(feed, 1))
+    if codes:
+        feed = screened(feed, codes)
+        census = take_census(feed, least)
+    rows = int(census.rows_with.sum())
+    if account.missing == "error" and (census.observed < rows).any():
+        first = (census.observed < rows).argmax()
+        raise ValueError(
+            f"Column {feed.table.variables[first]!r} has {counted(rows - census.observed[first], 'missing value')}. "
+            'Gaps are not allowed here; `pca` takes them with missing="fit" or missing="drop".'
+        )
+    while rows:
+        width = len(feed.table.variables)
+        sparse = _too_sparse(census.observed)
+        wanted = _least(account.missing, min_observed, width, _median_cells(census))
+        if wanted == least and not sparse.any():
+            sparse = _too_sparse(census.count) & (census.count.max() > 1)  # Its values may be in rows left out.
+            if not sparse.any():
+                break
+        if sparse.all():
+            raise ValueError(f"No variable of {account.name} has two values, so there is nothing to fit.")
+        if sparse.any():
+            table = feed.table.without([feed.table.variables[j] for j in np.flatnonzero(sparse)])
+            feed, width = replace(feed, table=table), len(table.variables)
+            feed = screened(feed, codes) if codes else feed
+            wanted = _least(account.missing, min_observed, width, width)
+        least = wanted
+        census = take_census(feed, least)
+    refuse_infinities(feed.table, (census.low == -np.inf) | (census.high == np.inf))
+    if census.count.any():
+        refuse_fill_values(feed, census.low, census.high, 1e12)
+    kept = set(feed.table.variables)
+    account = replace(
+        account,
+        min_observed=least,
+        codes=codes,
+        masked=masked,
+        set_aside=tuple(name for name in account.columns if name not in kept),
+        left_out=int(census.rows_with[:least].sum()),
+        with_gaps=int(census.rows_with[least:-1].sum()),
+        unweighted=account.n_rows - rows,
+    )
+    mean, deviation = spread(census)
+    dtype = dtype if fits_float32(deviation) else FLOAT64
+    moments = take_moments(feed, dtype, mean, skip_gaps=True, diagonal=len(kept) > most_for_matrix)
+    return Prepared(feed, account, moments, dtype, census.low, census.high, census)
+
+
+def _least(missing: str, min_observed: int | None, width: int, median: float) -> int:
+    """The observed cells that a row needs."""
+    if missing != "fit":
+        return width
+    return max(int(np.ceil(median / 2)), 1) if min_observed is None else min(min_observed, width)
+
+
+def _median_cells(census: Census) -> float:
+    """Observed cells in the median row, of those that have any."""
+    rows = np.cumsum(census.rows_with[1:])
+    return 1 + float(np.searchsorted(rows, [(rows[-1] + 1) // 2, rows[-1] // 2 + 1]).mean())
+
+
+def _too_sparse(counts: np.ndarray) -> np.ndarray:
+    """With m + 1 values or fewer, the other variables fit one exactly, and its likelihood has no maximum."""
+    return counts < max(min(len(counts) + 2, counts.max() / 2), 2)
+
+
+def fits_float32(deviation: np.ndarray) -> bool:
+    """Whether products of numbers of these sizes stay well inside the range of float32."""
+    return bool(((deviation == 0) | ((deviation > 1e-12) & (deviation < 1e12))).all())
+
+
+def _check_rows(prepared: Prepared) -> None:
+    account = prepared.account
+    if prepared.moments.count + account.with_gaps > 0:
+        return
+    if account.unweighted == account.n_rows:
+        raise ValueError("All weights are zero, so there is nothing to fit.")
+    raise ValueError(
+        f"No row of {account.name} has {account.min_observed} of its {len(prepared.low)} variables "
+        f'({listed(prepared.feed.table.variables, 6)}) observed. Use missing="fit" with a lower min_observed=.'
+    )
+
+
+def _is_sound(prepared: Prepared) -> bool:
+    """Whether the products were formed near enough to the mean, and within the range of their type."""
+    moments, varies = prepared.moments, prepared.varies & (prepared.moments.high > prepared.moments.low)
+    scatter = (moments.scatter if moments.scatter.ndim == 1 else np.diag(moments.scatter))[varies]
+    if (moments.summed[varies] > (8 if prepared.dtype == FLOAT32 else 100) * scatter).any():
+        return False
+    return prepared.dtype == FLOAT64 or (scatter.all() and fits_float32(np.sqrt(scatter / max(moments.weight, 1))))

@@ -1,0 +1,113 @@
+"""A fit in words, and as plain values for programs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxbiplot.wording import counted, listed
+
+if TYPE_CHECKING:
+    from jaxbiplot.methods.fit import Fit
+
+_MOST_VARIABLES, _MOST_DIMENSIONS = 16, 4
+
+
+def notes(fit: Fit) -> list[str]:
+    account, spectrum, width = fit.account, fit.spectrum, len(fit.variables)
+    found = []
+    if account.masked:
+        codes = [f"{code:.7g} ({counted(cells, 'cell')})" for code, cells in account.masked.items()]
+        found.append(f"Read as missing: {listed(codes)}, in {listed(account.codes, 6)}.")
+    if account.set_aside:
+        found.append(f"Set aside, with too few values: {listed(account.set_aside, 6)}.")
+    if account.left_out:
+        lack = "gaps" if account.min_observed == width else f"fewer than {account.min_observed} of {width} values"
+        found.append(f"Left out: {counted(account.left_out, 'row')} with {lack}.")
+    if account.unweighted:
+        found.append(f"Not fitted: {counted(account.unweighted, 'row')} of weight 0.")
+    if account.with_gaps:
+        found.append(f"Fitted from their observed values, by EM: {counted(account.with_gaps, 'row')} with gaps.")
+    if constants := [fit.variables[j] for j in np.flatnonzero(spectrum.variances == 0)]:
+        found.append(f"Constant, so without an arrow: {listed(constants, 6)}.")
+    varying = width - len(constants)
+    if spectrum.whitener is None:
+        found.append(f"Distances use only the {counted(fit.distance_rank, 'dimension')} kept; residuals hold the rest.")
+    elif fit.distance_rank < varying:
+        found.append(f"The variables are collinear: the rank is {fit.distance_rank}, not {varying}.")
+    shares = spectrum.variances * spectrum.multipliers**2 / spectrum.trace
+    if varying > 1 and shares.max() > 0.5 + 1e-6:
+        cause = "" if fit.standardized else " If that is due to its units, standardize the variables."
+        found.append(f"{fit.variables[shares.argmax()]} alone holds {shares.max():.1%} of the variance.{cause}")
+    return found
+
+
+def treatment(fit: Fit) -> str:
+    """What was done to the table before its SVD."""
+    spectrum = fit.spectrum
+    steps = ["standardized" if fit.standardized else "centered, not scaled"]
+    if fit.account.weighted:
+        steps.append("rows weighted")
+    if not np.allclose((spectrum.multipliers * spectrum.units)[spectrum.variances > 0], 1):
+        steps.append("columns weighted")
+    return ", ".join(steps)
+
+
+def _grid(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def summarize(fit: Fit) -> str:
+    account = fit.account
+    labels = f"; labels: {listed(account.labels)}" if account.labels else ""
+    lines = [
+        f"PCA of {counted(fit.n_units, 'unit')} x {counted(len(fit.variables), 'variable')}: {treatment(fit)}",
+        f"Read {counted(account.n_rows, 'row')} from {account.name}{labels}",
+        *fit.notes,
+    ]
+    if fit.residuals is not None:
+        lines.append(f"Randomized solver: {fit.spectrum.passes} passes, largest residual {fit.residuals.max():.1e}.")
+
+    shown = range(min(len(fit.eigenvalues), 6))
+    lines += ["", *_grid([
+        ["", *(f"PC{k + 1}" for k in shown)],
+        ["Eigenvalue", *(f"{fit.eigenvalues[k]:.5g}" for k in shown)],
+        ["Explained", *(f"{fit.explained[k]:.1%}" for k in shown)],
+        ["Cumulative", *(f"{fit.explained[: k + 1].sum():.1%}" for k in shown)],
+    ])]  # fmt: skip
+
+    mean, std, arrows, predictivity = fit.mean, fit.std, fit.arrows[:, :_MOST_DIMENSIONS], fit.axis_predictivity
+    rows = [["Variable", "Mean", "SD", *(f"Arrow {k}" for k in fit.dims[:_MOST_DIMENSIONS]), "Predictivity"]]
+    for j, name in enumerate(fit.variables[:_MOST_VARIABLES]):
+        numbers = [f"{mean[j]:.6g}", *(f"{value:.4g}" for value in (std[j], *arrows[j]))]
+        rows.append([str(name), *numbers, f"{predictivity[j]:.1%}" if std[j] else "-"])
+    lines += ["", *_grid(rows)]
+    if len(fit.variables) > _MOST_VARIABLES:
+        lines.append(f"and {len(fit.variables) - _MOST_VARIABLES:,} more")
+
+    covariances = "" if np.isnan(fit.covariance_quality) else f", {fit.covariance_quality:.2%} to the covariances"
+    return "\n".join([*lines, "", f"Fit of {listed(fit.names, 4)}: {fit.quality:.2%} to the data{covariances}"])
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def describe(fit: Fit) -> dict[str, Any]:
+    own = (
+        "variables n_units rank distance_rank standardized solver mean std eigenvalues explained components arrows "
+        "quality covariance_quality axis_predictivity adequacy residuals notes"
+    )
+    counts = "n_rows labels set_aside min_observed left_out with_gaps unweighted"
+    account = {name: _plain(getattr(fit.account, name)) for name in counts.split()}
+    account["masked"] = {f"{code:.7g}": cells for code, cells in fit.account.masked.items()}
+    return {"method": "pca", **{name: _plain(getattr(fit, name)) for name in own.split()}, "account": account}
