@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxbiplot.tables.frames import FrameStore, own_index
+from jaxbiplot.tables.roles import names_a_label
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import listed
 
@@ -38,6 +39,22 @@ def unit_names(table: Table) -> list[str]:
         if not frame.duplicated(chosen).any():
             return [" ".join(row) for row in frame[chosen].to_numpy()]
     return frame[columns[0]].tolist() if columns else list(map(str, range(table.n_rows)))
+
+
+def short_names(table: Table, rows: np.ndarray) -> list[str] | None:
+    """Words for these rows, which must ascend: a name or other text, and the year. None if the table has no text."""
+    is_frame = isinstance(table.store, FrameStore)
+    if not table.labels and not is_frame:
+        return None
+    frame = label_frame(table.store.select(table.labels).take(rows).to_pandas(), (), with_index=False)
+    if is_frame and own_index(table.store.to_pandas()):
+        frame = label_frame(frame, (), with_index=True)
+    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and names_a_label(name)]
+    if not texts:
+        return None
+    name = next((name for name in texts if "name" in name.lower()), texts[0])
+    years = [column for column in frame.columns if str(column).lower() == "year" and column != name]
+    return [" ".join(row) for row in frame[[name, *years]].astype(str).fillna("").to_numpy()]
 
 
 def find_units(table: Table, units: Sequence[Hashable]) -> list[np.ndarray]:

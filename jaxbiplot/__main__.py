@@ -1,0 +1,5 @@
+import sys
+
+from jaxbiplot.cli import main
+
+sys.exit(main())

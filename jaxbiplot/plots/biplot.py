@@ -1,0 +1,207 @@
+"""The biplot."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxbiplot.methods.fit import Fit
+from jaxbiplot.methods.summary import treatment
+from jaxbiplot.plots import cloud
+from jaxbiplot.plots.arrows import choose_arrows, draw_arrows, draw_scale, label_size
+from jaxbiplot.plots.canvas import AS_TEXT, DPI, FAINT, INK, Page, root_figure, shorten, style
+from jaxbiplot.plots.colors import choose_coloring
+from jaxbiplot.plots.frame import frame_of_cloud, stretch_for, with_room, with_shape
+from jaxbiplot.plots.labels import Labels
+from jaxbiplot.wording import check_choice, counted
+
+
+class _Scaling(NamedTuple):
+    power: float  # Of the singular values that go to the points. The arrows get the rest.
+    name: str
+    axes: str
+    arrows: str
+
+
+SCALINGS = {
+    "gh": _Scaling(0, "GH′", ", in standard deviations", "arrow length: SD of"),
+    "jk": _Scaling(1, "JK′", ", scores", "arrow length:"),
+    "symmetric": _Scaling(0.5, "Symmetric", "", "arrow length:"),
+}
+_WIDTH = 1224  # Of the axes, in dots. Like their height it is a multiple of 12, so that raster pixels are whole dots.
+_LEFT, _TOP, _BELOW = 135, 150, 100  # Margins, in dots.
+_CAPTION_SIZE = 8
+
+
+def plot(
+    fit: Fit,
+    color: Any = None,
+    ax: Axes | None = None,
+    *,
+    data: Any = None,
+    dims: Sequence[int] | None = None,
+    scaling: str = "gh",
+    mark: Any = None,
+    arrows: Any = None,
+    categorical: bool = False,
+    cmap: Any = None,
+    frame: Any = None,
+    title: str | None = None,
+    caption: bool = True,
+) -> Figure:
+    """Draw every unit as a point and the variables as arrows, with one scale on both axes.
+
+    Up to 3,000 units are markers, and up to 60 of those are labeled. More become a raster, in one pass over the table.
+
+    Args:
+        color: A column's name, or one value a row. Numbers and dates give each pixel's mean; anything else gives
+            categories. By default, color shows the density.
+        ax: Axes to draw in. By default, a new figure that pyplot does not manage.
+        data: Other rows to draw, in place of the fitted ones.
+        dims: Two dimensions, numbered from 1.
+        scaling: "gh" makes distances between points standardized and arrows as long as standard deviations. "jk"
+            makes distances Euclidean. "symmetric" is halfway.
+        mark: Units to ring and name: values of a label or of a frame's index, or else row numbers. A mapping gives the
+            text to show for each. A value that many rows share, such as a station, is marked at their mean.
+            By default a few units on the rim of a raster are named, if the table has names. `[]` names none.
+        arrows: The variables to draw, or how many. By default all of up to 36, or else 20 that span the rest.
+        categorical: Take a numeric `color` as categories.
+        cmap: A Matplotlib color map, for a density or a mean.
+        frame: ((left, right), (bottom, top)) to show at least. By default the cloud, without its far outliers.
+        caption: Whether to say under the figure what was done, left out and clipped.
+    """
+    check_choice("scaling", key := str(scaling).lower().rstrip("'′"), SCALINGS)
+    if dims is not None and len(dims) != 2:
+        raise ValueError(f"dims={dims!r} is not a pair of dimensions, such as (1, 3).")
+    fit = fit.view(*(dims or (fit.dims[:2] if fit.rank > 1 else (1, 2))))
+    chosen_scaling = SCALINGS[key]
+    share = fit.variances ** (chosen_scaling.power / 2)
+    mapper, vectors = fit.mapper(data, share), fit.arrows / share
+    table = mapper.feed.table
+    chosen = choose_arrows(fit, vectors, arrows)
+    coloring = choose_coloring(table, color, categorical, cmap)
+    marks = cloud.marked_points(mapper, mark)
+
+    points = cloud.sample_points(mapper)
+    sample = points[np.isfinite(points).all(1)]
+    box = frame_of_cloud(sample) if frame is None else _given_frame(frame)
+    stretch = stretch_for(vectors[chosen], box)
+    width, height = (_WIDTH, None) if ax is None else ax.get_position(original=True).size * ax.figure.bbox.size
+    dpi = DPI if ax is None else root_figure(ax).dpi
+    if frame is None:
+        letters = max((len(shorten(fit.variables[j])) + 4 for j in chosen), default=0)
+        box = with_room(
+            box, stretch * vectors[chosen], min(0.62 * letters * label_size(len(chosen)) / 72 * dpi / width, 0.4)
+        )
+    height = height or 12 * round(np.clip(np.ptp(box[1]) / np.ptp(box[0]), 0.5, 0.85) * width / 12)
+
+    if mark is None:
+        marks = cloud.landmarks(mapper, points, box)
+
+    totals = None
+    if table.n_rows <= cloud.MOST_MARKERS:
+        box = with_shape(box, width, height)
+        edge = sample[cloud.outside(box, sample)].clip(*box.T)
+        units, clipped = len(sample), len(edge)
+    else:
+        across, up = (max(int(side / cloud.dots_per_pixel(table.n_rows)), 8) for side in (width, height))
+        box = with_shape(box, across, up)
+        totals = mapper.raster((up + 2, across + 2, coloring.depth), box, coloring.column, coloring.encode)
+        edge, clipped = cloud.clipped_pixels(box, counts := coloring.counts(totals))
+        units = int(counts.sum())
+
+    page = None
+    if ax is None:
+        page = Page(1, 1)
+        ax = page.add_axes((0, 0, 1, 1))
+    _draw_axes(ax, fit, box, chosen_scaling, hints=page is not None)
+    labels = Labels(ax, backed=totals is not None)
+    draw_arrows(ax, labels, fit, stretch * vectors, chosen)
+    if totals is None:
+        cloud.draw_markers(ax, labels, box, points, mapper, coloring, named=mark is None)
+    else:
+        cloud.draw_raster(ax, box, totals, coloring)
+        totals = totals[1:-1, 1:-1]
+    cloud.draw_clipped(ax, edge)
+    cloud.draw_marks(ax, labels, box, marks)
+    coloring.draw_key(ax, totals)
+    if len(chosen):
+        occupied = np.vstack([sample, np.tile(stretch * vectors[chosen], (100, 1))])
+        labels.reserved = draw_scale(ax, box, stretch, chosen_scaling.arrows, occupied)
+
+    sentences = [
+        *_describe(fit, chosen_scaling, stretch, len(chosen)),
+        *([] if data is None else [f"Drawn: {units:,} of the {counted(table.n_rows, 'row')} of {table.name}."]),
+        *([f"{counted(clipped, 'unit')} outside the frame, marked × on its edge."] if clipped else []),
+        *coloring.notes(totals),
+    ]
+    key_width = 0.4 if totals is None and color is None else coloring.key_width
+    lines = textwrap.wrap(" ".join(sentences), int((width / dpi + key_width - 0.4) * 72 / (0.53 * _CAPTION_SIZE)))
+    _draw_words(ax, fit, title, lines if caption else [], own=page is not None)
+    if page is not None:
+        bottom = _BELOW + round(1.4 * _CAPTION_SIZE / 72 * DPI * (len(lines) + 1.2) * caption)
+        size = np.array([_LEFT + width + round(key_width * DPI), bottom + height + _TOP])
+        page.set_size_inches(*(size + 0.01) / DPI)
+        ax.set_position(tuple(np.array([_LEFT, bottom, width, height]) / np.tile(size + 0.01, 2)))
+    labels.arrange()
+    return root_figure(ax)
+
+
+def _given_frame(frame: Any) -> np.ndarray:
+    box = np.array(frame, float)
+    if box.shape != (2, 2) or not np.isfinite(box).all() or (box[:, 0] >= box[:, 1]).any():
+        raise ValueError(f"frame={frame!r} is not ((left, right), (bottom, top)).")
+    return box
+
+
+def _draw_axes(ax: Axes, fit: Fit, frame: np.ndarray, scaling: _Scaling, *, hints: bool) -> None:
+    style(ax)
+    ax.set(xlim=frame[0], ylim=frame[1], aspect="equal", autoscale_on=False)
+    for line in (ax.axhline, ax.axvline):
+        line(0, color="#000000", alpha=0.16, lw=0.6, zorder=1.5)
+    for k, label in enumerate((ax.set_xlabel, ax.set_ylabel)):
+        words = f"{fit.names[k]} ({fit.explained[fit.dims[k] - 1]:.1%}){scaling.axes}"
+        hint = _direction(fit, fit.arrows[:, k])
+        room = 95 * min(np.ptp(frame[k]) / np.ptp(frame[0]), 1)  # Letters.
+        label(f"{words}:   {hint}" if hints and len(words + hint) < room else words, fontsize=10, **AS_TEXT)
+
+
+def _direction(fit: Fit, loadings: np.ndarray) -> str:
+    """What rises toward each end of an axis."""
+    if (loadings[fit.std > 0] > 0).all():
+        return "all low  ←→  all high"
+
+    def leading(values: np.ndarray) -> str:
+        names = [shorten(fit.variables[j], 16) for j in np.argsort(-values)[:2] if values[j] > 0.3 * loadings.max()]
+        return f"high {', '.join(names)}" if names else "low"
+
+    return f"{leading(-loadings)}  ←→  {leading(loadings)}"
+
+
+def _describe(fit: Fit, scaling: _Scaling, stretch: float, arrows: int) -> list[str]:
+    sentences = [f"{scaling.name} biplot of {counted(fit.account.n_rows, 'row')} read; {treatment(fit)}."]
+    if arrows:
+        sentences.append(f"Arrows are stretched × {stretch:g} on both axes.")
+    if 0 < arrows < (varying := int((fit.std > 0).sum())):
+        sentences.append(f"{arrows} of {varying:,} arrows are drawn; dots show the tips of the others.")
+    return sentences + fit.notes
+
+
+def _draw_words(ax: Axes, fit: Fit, title: str | None, caption: list[str], *, own: bool) -> None:
+    """The title and a line under it, on a figure of our own; and the caption."""
+    if own:
+        summary = (
+            f"{counted(fit.n_units, 'unit')} × {counted(len(fit.variables), 'variable')}. The plane shows "
+            f"{fit.quality:.1%} of the variance; beside each variable is its own share."
+        )
+        ax.annotate(summary, (0, 1), (0, 16), "axes fraction", "offset points", fontsize=10, color=INK, **AS_TEXT)
+        title = f"Biplot of {shorten(fit.account.name, 60)}" if title is None else title
+    if title:
+        look: dict[str, Any] = {"fontsize": 13, "fontweight": "bold", "pad": 36} if own else {}
+        ax.set_title(title, loc="left", **look, **AS_TEXT)
+    if caption:
+        look = {"fontsize": _CAPTION_SIZE, "color": FAINT, "va": "top", "linespacing": 1.35, "gid": "caption"}
+        ax.annotate("\n".join(caption), (0, 0), (0, -44), "axes fraction", "offset points", **look, **AS_TEXT)
