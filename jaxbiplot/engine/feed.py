@@ -36,6 +36,11 @@ class Lane:
         self._constants = constants
         self._placed: dict[Any, tuple[Any, ...]] = {}
 
+    def totals(self, shape: tuple[int, ...], dtype: str) -> Any:
+        """The lane's state, which starts as zeros, on the device at work."""
+        state = np.zeros(shape, dtype) if self.state is None else self.state
+        return jax.device_put(state, self.stage.device)
+
     def constants(self) -> tuple[Any, ...]:
         device = self.stage.device
         if not self.stage.layout.at_once:
@@ -122,6 +127,16 @@ class Feed:
         pools = [ThreadPoolExecutor(1, "jaxbiplot") for _ in lanes] if threads > 1 else []
         pending: deque[tuple[int, Future[Any]]] = deque()
 
+        failures: list[int] = []  # Where the blocks that raised an error start.
+
+        def attempt(run: Run, lane: Lane) -> Any:
+            """None where an earlier block has failed; that block's error is raised before this result is asked for."""
+            try:
+                return None if failures and run.start > min(failures) else self._work(work, run, lane)
+            except BaseException:
+                failures.append(run.start)
+                raise
+
         with progress(doing, self.table.n_rows // every) as advance:
 
             def finish(rows: int, result: Any) -> None:
@@ -138,7 +153,7 @@ class Feed:
                 for number, run in enumerate(islice(self._runs(layout.rows, beside), 0, None, every)):
                     lane = number % threads
                     if pools:
-                        pending.append((run.piece.n_rows, pools[lane].submit(self._work, work, run, lanes[lane])))
+                        pending.append((run.piece.n_rows, pools[lane].submit(attempt, run, lanes[lane])))
                         drain(keep=3 * threads)
                     else:
                         finish(run.piece.n_rows, self._work(work, run, lanes[lane]))

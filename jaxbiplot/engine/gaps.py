@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxbiplot.engine.devices import working_on
@@ -60,33 +59,27 @@ def expectation(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) ->
 
 
 def _by_pattern(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
-    width, size = len(origin), len(origin) + 1
+    width, upper = len(origin), np.triu_indices(len(origin) + 1)
+    shape = max(1 << width, _BATCH), len(upper[0])
 
     def work(part: Part, origin: Any, scale: Any) -> None:
         gaps = gaps_by_row(part)
-        totals = jnp.zeros((1 << width, size * size)) if part.lane.state is None else part.lane.state
         index, count = _index(part, (gaps > 0) & (gaps <= most))
-        totals = jax.device_put(totals, part.lane.stage.device)
-        part.lane.state = add_patterns(totals, part.block, index, count, origin, scale)
+        part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
 
-    lanes = [np.asarray(state) for state in feed.run(work, origin, scale, doing="Patterns of gaps")]
-    patterns = np.flatnonzero(sum(lane[:, -1] for lane in lanes))
-    room = -(-(1 << width) // _BATCH) * _BATCH
-    totals, missing = np.zeros((room, size * size)), np.zeros((room, width), bool)
-    totals[: len(patterns)] = sum(lane[patterns] for lane in lanes)
-    missing[: len(patterns)] = patterns[:, None] >> np.arange(width) & 1
-    observed = totals[: len(patterns)].sum(0).reshape(size, size)
+    first, *others = map(np.asarray, feed.run(work, origin, scale, doing="Patterns of gaps"))
+    totals = sum(others, first)
+    order = np.argsort(totals[:, -1] == 0, kind="stable")  # The patterns that occur come first.
+    batches = -(-np.count_nonzero(totals[:, -1]) // _BATCH)
+    observed = np.zeros((width + 1, width + 1))
+    observed[upper] = observed.T[upper] = totals.sum(0)
     device = feed.homes()[0]
     with working_on(device):
-        batched = jax.device_put(
-            (
-                np.moveaxis(totals.reshape(-1, _BATCH, size, size), 1, -1),
-                np.moveaxis(missing.reshape(-1, _BATCH, width), 1, -1),
-            )
-        )
+        patterns = totals[order], (order[:, None] >> np.arange(width) & 1).astype(bool)
+        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in patterns])
 
     def expect(precision: np.ndarray) -> np.ndarray:
         with working_on(device):
-            return observed + np.asarray(expect_patterns(*batched, -(-len(patterns) // _BATCH), precision, slots=most))
+            return observed + np.asarray(expect_patterns(*batched, batches, precision, slots=most))
 
     return expect

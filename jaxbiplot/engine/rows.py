@@ -129,9 +129,8 @@ class Mapper:
 
         def use(part: Part, results: Results) -> None:
             lane = part.lane
-            totals = jnp.zeros(shape, "int64") if lane.state is None else jax.device_put(lane.state, lane.stage.device)
             codes = map(lane.stage.pad, encode(part.beside)) if encode and part.beside else ()
-            lane.state = add_points(totals, results["coordinates"], part.count, frame, *codes)
+            lane.state = add_points(lane.totals(shape, "int64"), results["coordinates"], part.count, frame, *codes)
 
         return sum(
             map(np.asarray, self._run(("coordinates",), use, "Drawing", beside=beside)), np.zeros(shape, np.int64)

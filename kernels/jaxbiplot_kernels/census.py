@@ -32,30 +32,39 @@ def _counted(tile: Tile) -> Array:
     return tile.valid if tile.weights is None else tile.valid & (tile.weights > 0)
 
 
+def _gaps_by_row(block: Block) -> Array:
+    return map_tiles(block, lambda tile: tile.across(jnp.isnan(tile.values).astype("int32")))
+
+
 @kernel
 def block_census(block: Block, least: Array) -> Census:
     """The census of a block, where a row needs `least` observed cells to be included."""
     axis, width = block.unit_axis, block.layout.width
 
+    # Rows are counted first, in a loop of their own. In one loop, XLA would count them again for every sum.
+    cells = width - _gaps_by_row(block)
+    counted = jnp.arange(block.layout.rows) < block.count
+    counted &= True if block.weights is None else block.weights > 0
+    rows_with = jnp.zeros(width + 1, "int32").at[cells].add(counted.astype("int32"), mode="promise_in_bounds")
+
     def measure(tile: Tile) -> tuple[Any, Any, Any]:
-        seen = tile.per_unit(_counted(tile)) & ~jnp.isnan(tile.values)
-        cells = tile.across(seen.astype("int32"))
-        kept = seen & tile.per_unit(cells >= least)
-        rows_with = jnp.zeros(width + 1, "int32").at[cells].add(_counted(tile).astype("int32"))
+        assert tile.weights is not None
+        seen = tile.per_unit(tile.weights > 0) & ~jnp.isnan(tile.values)
+        kept = seen & tile.per_unit(tile.weights >= jnp.int32(least))
         x = jnp.where(kept, tile.values, 0).astype("float64")
         sums = [tile.thin(jnp.add, a) for a in (seen.astype("int32"), kept.astype("int32"), x, x * x)]
         lows, highs = (jnp.where(kept, tile.values, bound) for bound in (jnp.inf, -jnp.inf))
-        return (rows_with, sums), tile.thin(smaller, lows), tile.thin(larger, highs)
+        return sums, tile.thin(smaller, lows), tile.thin(larger, highs)
 
-    (rows_with, sums), lows, highs = reduce_tiles(block, measure)
+    sums, lows, highs = reduce_tiles(replace(block, weights=jnp.where(counted, cells, 0)), measure)
     ends = lows.min(axis).astype("float64"), highs.max(axis).astype("float64")
-    return Census._make([rows_with, *(a.sum(axis) for a in sums), *ends])
+    return Census._make([rows_with.astype("float64"), *(a.sum(axis) for a in sums), *ends])
 
 
 @kernel
 def count_gaps(block: Block) -> Array:
     """The number of gaps in each row."""
-    return map_tiles(block, lambda tile: tile.across(jnp.isnan(tile.values).astype("int32")))
+    return _gaps_by_row(block)
 
 
 @kernel

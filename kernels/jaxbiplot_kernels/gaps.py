@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import cho_solve
 
@@ -104,35 +105,39 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
 def add_patterns(totals: Array, block: Block, index: Array, count: Array, origin: Array, scale: Array) -> Array:
     """Add the second moments of y for the first `count` rows in `index` to `totals`, by pattern of gaps.
 
-    Pattern p has a gap in variable j where bit j of p is set.
+    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds an upper triangle.
     """
 
     def step(totals: Array, rows: Array, valid: Array) -> Array:
         y, missing = _standardize(block.take(rows), origin, scale)
         pattern = short_sum(missing.astype("int32") << jnp.arange(len(missing), dtype="int32")[:, None], 0)
-        products = (y * _weights(block, rows, valid)).T[:, :, None] * y.T[:, None, :]
-        return totals.at[pattern].add(products.reshape(len(rows), -1), mode="promise_in_bounds")
+        left, right = np.triu_indices(len(y))
+        return totals.at[pattern].add(((y * _weights(block, rows, valid))[left] * y[right]).T, mode="promise_in_bounds")
 
     return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
 
 
 @partial(kernel, static_argnames="slots")
-def expect_patterns(totals: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
+def expect_patterns(triangles: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
     """What the gaps add to the second moments, from each pattern's own: filling is linear in y, so rows aren't needed.
 
-    `totals` is batches x (m + 1) x (m + 1) x patterns, `missing` batches x m x patterns. The first `batches` are used.
+    `triangles` and `missing` are batches x patterns x whatever a pattern has. The first `batches` are used.
     """
-    size = totals.shape[1]
+    size = precision.shape[1]
+    square = np.zeros((size, size), int)
+    square[np.triu_indices(size)] = np.arange(triangles.shape[-1])
+    times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
     def step(number: Array, added: Array) -> Array:
-        second, gaps = totals[number], locate(missing[number], precision, slots)
-        chosen = (gaps.variable[None] == jnp.arange(size, dtype="int32")[:, None, None]).astype("float64")
-        rows = contract(precision, chosen[:-1], 0, 0)  # Variables x slots x patterns, like the next two.
-        filling = -short_sum(gaps.covariance[None] * rows[:, None], 2)
-        with_seen = short_sum(second[:, :, None] * filling[None], 1)
-        among_gaps = short_sum(with_seen[:, :, None] * filling[:, None], 0) + second[-1, -1] * gaps.covariance
-        half = with_seen + 0.5 * short_sum(among_gaps[None] * chosen[:, None], 2)
-        return added + contract(chosen.reshape(size, -1), half.reshape(size, -1), 1, 1)
+        second = triangles[number][:, np.maximum(square, square.T)]
+        gaps = locate(missing[number].T, precision, slots)
+        covariance = jnp.moveaxis(gaps.covariance, -1, 0)
+        chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
+        filling = -times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
+        with_seen = times(filling, second)
+        among_gaps = times(with_seen, filling.mT) + second[:, -1:, -1:] * covariance
+        half = with_seen + 0.5 * times(among_gaps, chosen)
+        return added + contract(chosen.reshape(-1, size), half.reshape(-1, size), 0, 0)
 
     added = lax.fori_loop(0, batches, step, jnp.zeros((size, size)))
     return added + added.T
