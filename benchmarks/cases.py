@@ -3,7 +3,11 @@
 A contender takes the case's input and returns a function that does the job once and returns the eigenvalues.
 """
 
+import contextlib
+import io
+import json
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -176,15 +180,12 @@ def showcase(name: str, in_memory: bool, folder: Path) -> Job:
 
 
 def picture_ours(folder: Path) -> Job:
-    import contextlib
-    import io
-    import json
-
-    from jaxbiplot.cli import main
+    from jaxbiplot.cli import program
 
     def job() -> list[float]:
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            main(["pca", f"{folder}/x.parquet", "--color", "lat", "-o", f"{folder}/x.png", "--json", "--device", "cpu"])
+        sys.argv[1:] = ["pca", f"{folder}/x.parquet", "--color=lat", f"-o{folder}/x.png", "--json", "--device=cpu"]
+        with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
+            program()
         return json.loads(printed.getvalue())["eigenvalues"]
 
     return job

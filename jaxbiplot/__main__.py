@@ -1,5 +1,3 @@
-import sys
+from jaxbiplot.cli import program
 
-from jaxbiplot.cli import main
-
-sys.exit(main())
+program()

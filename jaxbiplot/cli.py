@@ -1,6 +1,7 @@
 """The command line. It mirrors the Python names, and imports nothing heavy until there is work to do."""
 
 import argparse
+import gc
 import json
 import sys
 from collections.abc import Hashable, Sequence
@@ -159,3 +160,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"jaxbiplot: error: {' '.join(str(error).split()) or type(error).__name__}", file=sys.stderr)
         return 1
     return 0
+
+
+def program() -> NoReturn:
+    """`main`, in a process of its own."""
+    # Loading the libraries makes a million objects that live to the end. Searching them for cycles again and again,
+    # and once more on exit, would take a fifth of the time.
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

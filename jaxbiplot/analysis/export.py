@@ -40,10 +40,8 @@ def export(fit: Fit, path: str | os.PathLike[str], data: Any = None) -> Path:
         writers: list[Any] = []
 
         def write(values: np.ndarray, beside: Piece | None) -> None:
-            columns = {**_labels(beside, names), **dict(zip(names, values.T, strict=True))}
-            block = pa.table(
-                {name: pa.array(c, from_pandas=True) if name in names else c for name, c in columns.items()}
-            )
+            columns = {**_labels(beside, names), **dict(zip(names, map(pa.array, values.T), strict=True))}
+            block = pa.table({name: _nan_as_null(column) for name, column in columns.items()})
             block = _as_text(block) if as_csv else block
             if not writers:
                 open_writer = pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter
@@ -67,6 +65,10 @@ def _labels(piece: Piece | None, taken: list[str]) -> dict[str, Any]:
         str(name): pa.array(column.astype("string") if column.dtype == object else column)
         for name, column in frame.items()
     }
+
+
+def _nan_as_null(column: Any) -> Any:
+    return pc.if_else(pc.is_nan(column), None, column) if column.type in (pa.float32(), pa.float64()) else column
 
 
 def _as_text(block: pa.Table) -> pa.Table:

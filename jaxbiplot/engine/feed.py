@@ -154,7 +154,7 @@ class Feed:
                     lane = number % threads
                     if pools:
                         pending.append((run.piece.n_rows, pools[lane].submit(attempt, run, lanes[lane])))
-                        drain(keep=3 * threads)
+                        drain(keep=2 * threads)
                     else:
                         finish(run.piece.n_rows, self._work(work, run, lanes[lane]))
                 drain(keep=0)

@@ -29,8 +29,8 @@ def _flat(store: Store, dtype: np.dtype[Any]) -> np.ndarray | None:
 def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram: bool) -> Layout:
     """The shape of a table's blocks. `gram` marks a pass that forms all products of pairs of variables.
 
-    On a CPU the shape does not depend on the number of rows, since kernels skip the tiles that a block doesn't fill.
-    An accelerator works on all tiles, so there a short table takes one of a few smaller shapes.
+    On a CPU two shapes serve any number of rows, since kernels skip the tiles that a block doesn't fill. An
+    accelerator works on all tiles, so there a short table takes one of a few smaller shapes.
     """
     width = len(store.names)
     if width > MOST_VARIABLES:
@@ -51,7 +51,9 @@ def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram
         tile = 512 if width <= 32 or width >= 128 else 256 if width <= 48 or by_column else 128
     else:
         tile = min(max(_power_of_two((1 << 19) // width), 8), 512)
-    size = BLOCK_BYTES["copied" if _flat(store, dtype) is None else "in place"]
+    # A copied block should stay in cache. One that is read in place is larger, if there are enough to share out.
+    long = store.n_rows * width * dtype.itemsize >= 8 * BLOCK_BYTES["in place"]
+    size = BLOCK_BYTES["in place" if long and _flat(store, dtype) is not None else "copied"]
     least = 2048 if gram else 2 * tile  # Each block's m x m result must cost little beside its products.
     rows = max(min(_power_of_two(size // (width * dtype.itemsize)), 1 << 18), least)
     return Layout(rows, width, tile, by_column, at_once=False)

@@ -62,7 +62,7 @@ def landmarks(mapper: Mapper, points: np.ndarray, frame: np.ndarray) -> dict[Has
 
 def dots_per_pixel(units: int) -> int:
     """The side of a raster pixel, in the figure's dots: the fewer the units, the larger, so that they show."""
-    return 1 if units > 8_000_000 else 2 if units > 200_000 else 3 if units > 30_000 else 4
+    return 2 if units > 200_000 else 3 if units > 30_000 else 4
 
 
 def draw_raster(ax: Axes, frame: np.ndarray, totals: np.ndarray, coloring: Density) -> None:

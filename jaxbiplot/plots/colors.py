@@ -47,13 +47,19 @@ def _shade(values: np.ndarray, **options: Any) -> np.ndarray:
     return np.array(tf.shade(grid, **options).data, order="C").view(np.uint8).reshape(*values.shape[:2], 4)
 
 
+def _shade_shares(shares: np.ndarray, **options: Any) -> np.ndarray:
+    """Shade on a scale from 0 to 1. An extra row pins its ends: `span=` would cost half a second of Numba compiling."""
+    pinned = np.vstack([shares.clip(0, 1), np.arange(shares.shape[1]) % 2])
+    return _shade(pinned, how="linear", **options)[:-1]
+
+
 def _log(counts: np.ndarray) -> np.ndarray:
     return np.log(np.where(counts > 0, counts, np.nan))
 
 
 def _opacity(counts: np.ndarray) -> np.ndarray:
     full = max(np.quantile(counts[counts > 0], 0.8), 2) if counts.any() else 2
-    return _shade(_log(counts), cmap="#000000", how="linear", span=(0, np.log(full)), min_alpha=_FAINTEST)[..., 3]
+    return _shade_shares(_log(counts) / np.log(full), cmap="#000000", min_alpha=_FAINTEST)[..., 3]
 
 
 def _color_bar(ax: Axes, cmap: Colormap, norm: Normalize, label: str, **options: Any) -> Any:
@@ -82,7 +88,7 @@ class Density:
         return totals.sum(2)
 
     def shade(self, totals: np.ndarray) -> np.ndarray:
-        return _shade(_log(totals[..., 0]), cmap=self.cmap, how="linear", span=(0, np.log(max(totals.max(), 2))))
+        return _shade_shares(_log(totals[..., 0]) / np.log(max(totals.max(), 2)), cmap=self.cmap)
 
     def marker_colors(self) -> Any:
         """For a table small enough to draw marker by marker."""
@@ -150,7 +156,7 @@ class Mean(Density):
 
     def shade(self, totals: np.ndarray) -> np.ndarray:
         valued = np.where(totals[..., 0] > 0, totals[..., 0], np.nan)
-        image = _shade(totals[..., 2] / valued / self._STEPS, cmap=self.cmap, how="linear", span=(0, 1))
+        image = _shade_shares(totals[..., 2] / valued / self._STEPS, cmap=self.cmap)
         image[np.isnan(valued), :3] = 255 * to_rgba_array(GRAY)[0, :3]
         image[..., 3] = _opacity(self.counts(totals))
         return image

@@ -4,7 +4,6 @@ A box is (left, bottom, right, top).
 """
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 _GAP = 3.0
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
@@ -86,7 +85,9 @@ class Board:
         side = 1 if exits[:, 0].mean() >= self.origin[0] else -1
         order, pitch = np.argsort(exits[:, 1], kind="stable"), sizes[:, 1].max() + 0.8
         steps = pitch * np.arange(len(order))
-        bases = isotonic_regression(exits[order, 1] - steps).x.clip(self.frame[1] + pitch / 2)
+        bases = exits[order, 1] - steps  # These must not fall. The middle of their two envelopes moves them least.
+        bases = (np.maximum.accumulate(bases) + np.minimum.accumulate(bases[::-1])[::-1]) / 2
+        bases = bases.clip(self.frame[1] + pitch / 2)
         heights = bases.clip(max=self.frame[3] - pitch / 2 - steps[-1]) + steps
         boxes: list[np.ndarray | None] = [None] * len(order)
         for label, height in zip(order, heights, strict=True):

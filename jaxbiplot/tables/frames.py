@@ -1,7 +1,7 @@
 """pandas data frames."""
 
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,14 @@ class FrameStore(Piece):
         chosen = self.positions(names)
         columns = chosen if self.columns is None else [self.columns[position] for position in chosen]
         return FrameStore(self.frame, columns, tuple(names), tuple(self.types[position] for position in chosen))
+
+    def pieces(self, rows: int) -> Iterator[Piece]:
+        first = self.columns[0] if self.columns else 0
+        if self.columns == list(range(first, first + len(self.names))):  # A view, with fewer columns to cut.
+            return FrameStore(self.frame.iloc[:, first : first + len(self.names)], None, self.names, self.types).pieces(
+                rows
+            )
+        return super().pieces(rows)
 
     def cut(self, start: int, stop: int) -> Piece:
         return FrameStore(self.frame.iloc[start:stop], self.columns, self.names, self.types)

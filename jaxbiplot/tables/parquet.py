@@ -79,7 +79,14 @@ class ParquetStore(Store):
 
     @cached_property
     def _kept(self) -> ArrowStore | None:
-        return next(self._decode(self.n_rows)) if self.n_rows * len(self.names) <= KEPT_CELLS else None
+        if self.n_rows * len(self.names) > KEPT_CELLS:
+            return None
+        table = next(self._decode(self.n_rows)).table
+        # Nulls become NaN here, once, and not in every pass.
+        columns = [
+            c.fill_null(np.nan) if c.null_count and c.type in (pa.float32(), pa.float64()) else c for c in table.columns
+        ]
+        return ArrowStore(pa.table(columns, schema=table.schema))
 
     def pieces(self, rows: int) -> Iterator[Piece]:
         if self._kept is not None:
@@ -95,6 +102,7 @@ class ParquetStore(Store):
             yield piece
         if self._sample is None:
             self._sample = ArrowStore(pa.concat_tables(sampled).combine_chunks())
+        pa.default_memory_pool().release_unused()
 
     def sample(self) -> Piece:
         return super().sample() if self._sample is None else self._sample

@@ -11,7 +11,8 @@ from jax import Array, lax
 
 
 # On a GPU, autotuning makes the first call of a float32 product take seconds, and gains nothing at these shapes.
-kernel = partial(jax.jit, compiler_options={"xla_gpu_autotune_level": 0})
+# On a CPU, XLA uses half of a 512-bit register unless told otherwise; one without such registers ignores the wish.
+kernel = partial(jax.jit, compiler_options={"xla_gpu_autotune_level": 0, "xla_cpu_prefer_vector_width": 512})
 
 
 class Layout(NamedTuple):

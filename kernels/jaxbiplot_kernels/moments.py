@@ -1,5 +1,6 @@
 """Weighted means and scatter matrices that merge."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,6 +74,8 @@ def block_moments(
     A gap makes the result NaN, unless `skip_gaps` leaves its row out, which needs an origin.
     """
     width, axis = block.layout.width, block.unit_axis
+    if diagonal and not (axis or block.layout.at_once):  # With no product to feed, short tiles stay in a nearer cache.
+        block = replace(block, layout=block.layout._replace(tile=min(block.layout.tile, 16 if width >= 256 else 128)))
     center = (typical_row(block) if origin is None else origin).astype(dtype)
     # A narrow product wastes vector lanes, so rows are laid side by side in pairs and the halves added afterwards.
     pack = 2 if width <= 16 and axis == 0 else 1
