@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data, which may not be redistributed."""
+    folder = Path(os.environ.get("JAXBIPLOT_SHARED", Path(__file__).parents[2] / "shared"))
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the reference data is not in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def showcase(shared):
+    return shared / "archives/northam_tavg_station_years.parquet"
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Blocks of 2,048 rows or so, so that a small table has many."""
+    from jaxbiplot.engine import staging
+
+    monkeypatch.setattr(staging, "BLOCK_BYTES", dict.fromkeys(staging.BLOCK_BYTES, 1 << 16))
+
+
+@pytest.fixture
+def as_accelerator(monkeypatch):
+    """The CPU takes a GPU's path: all tiles at once, uploaded blocks, and JAX arrays cut where they lie."""
+    from jaxbiplot.engine import feed
+    from jaxbiplot.tables import arrays, reading
+
+    monkeypatch.setattr(feed, "is_accelerator", lambda device: True)
+    monkeypatch.setattr(reading, "JaxStore", arrays.DeviceStore)

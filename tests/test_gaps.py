@@ -1,0 +1,119 @@
+"""Gaps, and the codes that stand for them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import chi2
+
+import jaxbiplot as jb
+from oracle import condition_on_observed, em_step, planted, punched
+
+
+@pytest.mark.parametrize(("width", "share"), [(2, 0.2), (6, 0.25), (13, 0.1), (20, 0.1), (48, 0.3)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_fit_is_a_fixed_point_of_em(width, share, weighted):
+    x = punched(planted(900, width, offset=288), share)
+    weights = np.linspace(0.5, 2, 900) if weighted else None
+    fit = jb.pca(np.asfortranarray(x) if weighted else x, weights=weights)
+    used = (~np.isnan(x)).sum(1) >= fit.account.min_observed
+    mean, covariance = em_step(x[used], fit.mean, fit.covariance, weights[used] if weighted else None)
+    assert fit.n_units == used.sum()
+    assert_allclose(fit.mean, mean, rtol=0, atol=1e-10)
+    assert_allclose(fit.eigenvalues, np.linalg.eigvalsh(covariance)[::-1], rtol=1e-10)
+
+
+@pytest.mark.parametrize("width", [6, 48])
+def test_rows_with_gaps_use_their_observed_cells(width):
+    fit = jb.pca(planted(900, width), standardize=True)
+    x = punched(planted(900, width), 0.3)[:100]
+    x = x[(~np.isnan(x)).sum(1) >= width / 2]
+    filled, _, distances = map(
+        np.array, zip(*(condition_on_observed(row, fit.mean, fit.covariance) for row in x), strict=True)
+    )
+    assert_allclose(fit.coordinates(x), fit.coordinates(filled), atol=1e-10)
+    assert_allclose(fit.distances(x), distances)
+    off, whole = (np.nansum(((x - other) / fit.std) ** 2, axis=1) for other in (fit.reconstruct(x), fit.mean))
+    assert_allclose(fit.unit_predictivity(x), (1 - off / whole).clip(0), atol=1e-10)
+
+
+def test_gaps_that_depend_on_what_is_observed_do_not_bias_the_fit():
+    x = planted(50_000, 4, 1e3, 288, "float32")
+    gappy = x.copy()
+    gappy[x[:, 0] > 289, 1] = np.nan
+    assert_allclose(jb.pca(gappy).eigenvalues, jb.pca(x).eigenvalues, rtol=0.03)
+    assert jb.pca(gappy, missing="drop").eigenvalues[0] < 0.9 * jb.pca(x).eigenvalues[0]
+
+
+def test_sparse_variables_go_first_and_then_sparse_rows():
+    frame = pd.DataFrame(planted(200, 6), columns=list("abcdef")).assign(land=np.nan, rare=np.nan, dead=np.nan)
+    frame.loc[:2, "rare"] = [1.0, 5.0, 2.0]
+    frame.loc[10, list("abcd")] = frame.loc[11, list("abc")] = frame.loc[12] = np.nan
+    fit = jb.pca(frame)
+    assert fit.account.set_aside == ("land", "rare", "dead")
+    assert np.flatnonzero(fit.distances().isna()).tolist() == [10, 12]
+    assert "Left out: 2 rows with fewer than 3 of 6 values." in fit.notes
+    assert fit.reconstruct().isna().all().tolist() == [False] * 6 + [True] * 3
+    assert [jb.pca(frame, **options).n_units for options in ({"min_observed": 1}, {"missing": "drop"})] == [199, 197]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("width", [4, 16])
+def test_collinear_and_constant_variables_with_gaps(dtype, width):
+    x = planted(3000, width, offset=15, dtype=dtype)
+    whole = np.column_stack([x, (x[:, 0] + x[:, 1]) / 2, np.full(3000, 3, dtype)])
+    fit = jb.pca(gappy := punched(whole, 0.05))
+    assert fit.distance_rank == width
+    assert_allclose(fit.eigenvalues[:2], jb.pca(whole).eigenvalues[:2], rtol=0.02)
+    found = jb.outliers(fit, 3000).sort_index()
+    gaps = np.isnan(gappy)
+    lost = gaps[:, 2:width].sum(1) + (gaps[:, [0, 1, width]].sum(1) - 1).clip(0)
+    assert_array_equal(found["freedom"], (width - lost)[found.index])
+
+
+def test_outliers_rank_by_tail_probability(small_blocks):
+    x = punched(planted(9000, 6), 0.2)
+    x[[5, 7000], :] *= [[300], [200]]
+    fit = jb.pca(punched(planted(9000, 6), 0.2))
+    distances, found = fit.distances(x), jb.outliers(fit, 60, x)
+    tails = chi2.sf(distances**2, (~np.isnan(x)).sum(1))
+    assert found.index[:2].tolist() == sorted([5, 7000], key=lambda row: -distances[row])
+    assert found.index[2:].tolist() == np.argsort(tails)[2:60].tolist()
+    assert_allclose(found["probability"], tails[found.index])
+
+
+@pytest.mark.parametrize("code", [-9999, -999, -99.9, 1e20, 9.96921e36, -3.4028235e38])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_well_known_code_is_missing(small_blocks, code, dtype):
+    coded = planted(70_000, 4, dtype=dtype)
+    gappy = coded.copy()
+    coded[69_990, 1] = coded[33] = np.float32(code)
+    gappy[69_990, 1] = gappy[33] = np.nan
+    fit, truth = jb.pca(coded), jb.pca(gappy)
+    assert list(fit.account.masked.values()) == [5]
+    assert_allclose(fit.project(), truth.project(), atol=1e-5)
+    assert_allclose(jb.pca(planted(70_000, 4, dtype=dtype)).project(coded[-20:]), truth.project()[-20:], atol=1e-3)
+
+
+def test_codes_are_judged_column_by_column():
+    frame = pd.DataFrame(planted(2000, 3), columns=list("abc")).assign(none=-999.0, wide=np.arange(2000.0) - 999)
+    frame["rain"] = np.random.default_rng(0).gamma(1, 400, 2000)
+    frame.loc[:3, "a"] = [-9999, -999, -999, 9999]
+    frame.loc[5, "rain"] = -99.9
+    fit = jb.pca(frame)
+    assert {name: set(codes) for name, codes in fit.account.codes.items()} == {
+        "a": {-9999, -999, 9999},
+        "none": {-999},
+        "rain": {-99.9},
+    }
+    assert fit.account.set_aside == ("none",)
+    assert "-999 (2,002 cells)" in repr(fit)
+
+
+def test_na_values_overrides_the_search():
+    x = planted(500, 3)
+    x[0, 0], x[1, 1], x[2, 2] = -9999, -77, np.inf
+    assert jb.pca(x[:2].tolist() + x[3:].tolist(), na_values=[]).account.masked == {}
+    fit = jb.pca(x, na_values=[-77, np.inf])
+    assert fit.account.masked == {-77: 1, np.inf: 1}
+    assert_allclose(fit.project(x[:3]), fit.project()[:3])

@@ -1,0 +1,71 @@
+"""The kernels by themselves."""
+
+import datashader as ds
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from jaxbiplot_kernels.blocks import Block, Layout
+from jaxbiplot_kernels.moments import block_moments, merge
+from jaxbiplot_kernels.pixels import add_points
+from jaxbiplot_kernels.ranking import top_k
+from oracle import planted
+
+
+def block_of(x, weights, by_column, at_once):
+    """What lies past the rows is NaN, which no kernel may let through."""
+    padded = np.full((128, x.shape[1]), np.nan)
+    padded[: len(x)] = x
+    weights = np.pad(weights, (0, 128 - len(x)), constant_values=np.nan)
+    return Block(
+        padded.ravel("F" if by_column else "C"), 0, len(x), weights, Layout(128, x.shape[1], 32, by_column, at_once)
+    )
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+@pytest.mark.parametrize("at_once", [False, True])
+@given(cuts=st.lists(st.integers(0, 120), max_size=5))
+def test_moments_merge_however_the_rows_are_cut(by_column, at_once, cuts):
+    x, weights = planted(120, 3, offset=288), np.linspace(0, 2, 120)
+    merged = None
+    with jax.enable_x64(True):
+        for rows in np.split(np.arange(120), sorted(cuts)):
+            found = block_moments(block_of(x[rows], weights[rows], by_column, at_once), x[0], dtype="float64")
+            merged = found if merged is None else merge(merged, found)
+        merged = jax.device_get(merged)
+    assert merged.count == 119
+    assert_allclose(merged.mean, np.average(x, 0, weights))
+    assert_allclose(merged.scatter / merged.weight, np.cov(x.T, aweights=weights, ddof=0))
+    assert_allclose([merged.low, merged.high], [x[1:].min(0), x[1:].max(0)])
+
+
+def test_top_k_skips_other_groups_gaps_and_padding():
+    values, groups = np.array([5, np.nan, 9, 1, 7, 99], "float32"), np.array([1, 1, 2, 1, 1, 1])
+    largest, positions = top_k(values, groups, 1, 5, k=4)
+    assert largest.tolist() == [7, 5, 1, -np.inf]
+    assert positions[:3].tolist() == [4, 0, 3]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_binning_equals_datashaders_pixel_for_pixel(dtype):
+    random, frame = np.random.default_rng(0), np.array([[-2.0, 1.5], [-1.0, 3.0]])
+    points = random.standard_normal((2, 200_000)).astype(dtype)
+    points[:, :4] = [[-2, 1.5, np.nan, 0], [-1, 3, np.nan, 0]]
+    amounts = random.integers(-1000, 1000, 200_000, dtype="int32")
+    with jax.enable_x64(True):
+        totals = np.asarray(add_points(np.zeros((92, 122, 2), "int64"), points, 199_000, frame, None, amounts))
+    rows = pd.DataFrame({"x": points[0], "y": points[1], "amount": amounts})[:199_000]
+    theirs = ds.Canvas(120, 90, *map(tuple, frame)).points(rows, "x", "y", ds.summary(n=ds.count(), s=ds.sum("amount")))
+    assert_array_equal(totals[1:-1, 1:-1, 0], theirs["n"])
+    assert_array_equal(totals[1:-1, 1:-1, 1], theirs["s"].fillna(0))
+    assert totals[..., 0].sum() == 199_000 - 1
+
+
+def test_a_pixel_counts_past_two_to_the_31():
+    with jax.enable_x64(True):
+        totals = add_points(np.full((3, 3, 1), 2**31 - 1), np.zeros((2, 8)), 8, np.array([[-1.0, 1], [-1, 1]]))
+        assert totals[1, 1, 0] == 2**31 + 7
