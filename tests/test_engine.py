@@ -134,7 +134,7 @@ def test_no_compilation_for_another_length_or_a_zoom(compiled):
     def job(rows, frame):
         for x in (planted(rows, 7, dtype="float32"), punched(planted(rows, 7, dtype="float32"), 0.2)):
             fit = jb.pca(x, device="cpu")
-            fit.project(), jb.outliers(fit, 3 + rows % 20), jb.plot(fit, frame=frame)
+            fit.project(), jb.outliers(fit, 32 - rows % 3), jb.plot(fit, frame=frame)
 
     job(100_000, [[-3, 3], [-2, 2]])
     assert compiled

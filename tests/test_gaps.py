@@ -40,7 +40,7 @@ def test_rows_with_gaps_use_their_observed_cells(width):
 def test_gaps_that_depend_on_what_is_observed_do_not_bias_the_fit():
     x = planted(50_000, 4, 1e3, 288, "float32")
     gappy = x.copy()
-    gappy[x[:, 0] > 289, 1] = np.nan
+    gappy[x[:, 0] > 288, 1] = np.nan
     assert_allclose(jb.pca(gappy).eigenvalues, jb.pca(x).eigenvalues, rtol=0.03)
     assert jb.pca(gappy, missing="drop").eigenvalues[0] < 0.9 * jb.pca(x).eigenvalues[0]
 

@@ -57,7 +57,8 @@ def test_binning_equals_datashaders_pixel_for_pixel(dtype):
     points[:, :4] = [[-2, 1.5, np.nan, 0], [-1, 3, np.nan, 0]]
     amounts = random.integers(-1000, 1000, 200_000, dtype="int32")
     with jax.enable_x64(True):
-        totals = np.asarray(add_points(np.zeros((92, 122, 2), "int64"), points, 199_000, frame, None, amounts))
+        totals = add_points(np.zeros(92 * 122 * 2, "int64"), points, 199_000, frame, (92, 122, 2), None, amounts)
+    totals = np.asarray(totals).reshape(92, 122, 2)
     rows = pd.DataFrame({"x": points[0], "y": points[1], "amount": amounts})[:199_000]
     theirs = ds.Canvas(120, 90, *map(tuple, frame)).points(rows, "x", "y", ds.summary(n=ds.count(), s=ds.sum("amount")))
     assert_array_equal(totals[1:-1, 1:-1, 0], theirs["n"])
@@ -67,5 +68,5 @@ def test_binning_equals_datashaders_pixel_for_pixel(dtype):
 
 def test_a_pixel_counts_past_two_to_the_31():
     with jax.enable_x64(True):
-        totals = add_points(np.full((3, 3, 1), 2**31 - 1), np.zeros((2, 8)), 8, np.array([[-1.0, 1], [-1, 1]]))
-        assert totals[1, 1, 0] == 2**31 + 7
+        totals = add_points(np.full(9, 2**31 - 1), np.zeros((2, 8)), 8, np.array([[-1.0, 1], [-1, 1]]), (3, 3, 1))
+        assert totals[4] == 2**31 + 7

@@ -81,13 +81,14 @@ def test_the_scale_bar_is_as_long_as_it_says():
     assert_allclose(tips(figure), per_deviation * fit.arrows)
 
 
-@pytest.mark.parametrize("rows", [30, 20_000])
-def test_a_far_outlier_is_counted_and_does_not_squash_the_cloud(rows):
+@pytest.mark.parametrize(("rows", "scaling"), [(60, "gh"), (20_000, "gh"), (20_000, "jk")])
+def test_a_far_outlier_is_counted_and_does_not_squash_the_cloud(rows, scaling):
     x = X[:rows].copy()
     x[0] += 3e4
     fit = jb.pca(x)
-    figure = jb.plot(fit, scaling="jk")
-    frame, scores = np.array([figure.axes[0].get_xlim(), figure.axes[0].get_ylim()]), fit.scores()
+    figure = jb.plot(fit, scaling=scaling)
+    frame = np.array([figure.axes[0].get_xlim(), figure.axes[0].get_ylim()])
+    scores = fit.scores() if scaling == "jk" else fit.coordinates()
     outside = ((scores < frame[:, 0]) | (scores > frame[:, 1])).any(1)
     assert outside[0]
     assert outside.sum() < 1 + rows / 1000

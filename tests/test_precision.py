@@ -20,8 +20,8 @@ def check(x, fit=None):
     assert_allclose(fit.eigenvalues, truth.eigenvalues, rtol=rest)
     projected = fit.project()
     assert projected.dtype == x.dtype
-    assert_allclose(projected[:, 2], truth.distances, rtol=rest)
-    assert_allclose(projected[:, 3], truth.predictivity, atol=rest)
+    assert_allclose(projected[:, -2], truth.distances, rtol=rest)
+    assert_allclose(projected[:, -1], truth.predictivity, atol=rest)
 
 
 @pytest.mark.parametrize("offset", [288, 101_325])
@@ -47,6 +47,11 @@ def test_float64_past_the_reach_of_one_pass():
 @pytest.mark.parametrize("width", [1, 3, 17, 64, 200, 365])
 def test_every_kind_of_width(width):
     check(planted(max(ROWS // width, 40_000), width, 1e3, 288, "float32"))
+
+
+def test_a_kept_component_that_is_a_small_difference():
+    random = np.random.default_rng(0)
+    check((random.standard_normal((70_000, 1)) + 0.06 * random.standard_normal((70_000, 4))).astype("float32"))
 
 
 def test_a_strong_trend():

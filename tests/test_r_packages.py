@@ -32,14 +32,14 @@ def test_factominer(shared, name, solver):
     same(table, r["eig"]["values"][: 10 if solver == "exact" else 5])
     same(fit.mean, r["centre"])
     same(fit.std if fit.standardized else np.ones(10), r["ecart.type"])
-    same(fit.components / np.sqrt(r.get("col.w", np.ones(10)))[:, None], r["svd.V"], signs=True)
-    same(fit.arrows, r["var.coord"], signs=True)
-    same(100 * fit.components**2, r["var.contrib"])
-    same(np.transpose([fit.view(k).axis_predictivity for k in fit.dims]), r["var.cos2"])
+    same(fit.components / np.sqrt(r.get("col.w", np.ones(10)))[:, None], r["svd"]["V"], signs=True)
+    same(fit.arrows, r["var"]["coord"], signs=True)
+    same(100 * fit.components**2, r["var"]["contrib"])
+    same(np.transpose([fit.view(k).axis_predictivity for k in fit.dims]), r["var"]["cos2"])
     for rows, prefix in ((active, "ind"), (extra, "ind.sup")):
-        same(fit.scores(rows), r[f"{prefix}.coord"], signs=True)
-        same(np.transpose([fit.view(k).unit_predictivity(rows) for k in fit.dims]), r[f"{prefix}.cos2"])
-        same(np.sqrt((fit.scores(rows) ** 2).sum(axis=1) / fit.unit_predictivity(rows)), r[f"{prefix}.dist"])
+        same(fit.scores(rows), r[prefix]["coord"], signs=True)
+        same(np.transpose([fit.view(k).unit_predictivity(rows) for k in fit.dims]), r[prefix]["cos2"])
+        same(np.sqrt((fit.scores(rows) ** 2).sum(axis=1) / fit.unit_predictivity(rows)), r[prefix]["dist"])
 
 
 @pytest.fixture

@@ -84,6 +84,14 @@ def test_every_source(name, tmp_path, small_blocks, monkeypatch):
     assert jb.plot(fit, color="station" if "station" in fit.account.labels else 0 if name != "csv" else None).axes
 
 
+@pytest.mark.parametrize("kind", [pa.float16(), pa.int16(), pa.decimal128(12, 0)])
+def test_many_arrow_columns_of_mixed_types(kind):
+    x = punched(planted(400, 40).round(), 0.002)
+    columns = [pa.array(column, from_pandas=True) for column in x.T]
+    table = pa.table([columns[0].cast(kind), *columns[1:]], names=[f"v{j}" for j in range(40)])
+    assert_allclose(jb.read(pa.concat_tables([table[:7], table[7:]])).numbers.to_numpy(), x)
+
+
 def test_results_from_a_file_are_indexed_by_its_labels(tmp_path):
     table = jb.read(ragged_files(tmp_path))
     assert (table.variables, table.labels) == (tuple("abcd"), ("station", "year"))

@@ -44,9 +44,10 @@ def unit_names(table: Table) -> list[str]:
 def short_names(table: Table, rows: np.ndarray) -> list[str] | None:
     """Words for these rows, which must ascend: a name or other text, and the year. None if the table has no text."""
     is_frame = isinstance(table.store, FrameStore)
-    if not table.labels and not is_frame:
+    labels = table.store.select(table.labels)
+    if not is_frame and all(dtype is not None for dtype in labels.types):
         return None
-    frame = label_frame(table.store.select(table.labels).take(rows).to_pandas(), (), with_index=False)
+    frame = label_frame(labels.take(rows).to_pandas(), (), with_index=False)
     if is_frame and own_index(table.store.to_pandas()):
         frame = label_frame(frame, (), with_index=True)
     texts = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and names_a_label(name)]

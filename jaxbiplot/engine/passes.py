@@ -41,6 +41,11 @@ def take_census(feed: Feed, least: int) -> Census:
         return feed.total(lambda part: census.block_census(part.block, least), merge=census.merge, doing="Gaps")
 
 
+def count_pairs(feed: Feed, least: int) -> np.ndarray:
+    """See `census.count_pairs`."""
+    return feed.total(lambda part: census.count_pairs(part.block, least), doing="Gaps", gram=True)
+
+
 def count_codes(feed: Feed, codes: np.ndarray) -> np.ndarray:
     """How often each code occurs in each variable."""
     return feed.total(lambda part: census.count_codes(part.block, codes), doing="Missing-value codes")

@@ -1,5 +1,6 @@
 """Passes that map each row through a fit: to arrays, to a stream, to the top k, or to pixels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,8 @@ from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.projection import Results, RowMap, project, project_gaps
 from jaxbiplot_kernels.ranking import top_k
+
+_PIXELS = 5 << 16  # Rasters are kept in multiples of this, so that another size seldom needs another kernel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,14 +130,16 @@ class Mapper:
     ) -> np.ndarray:
         """Totals of `add_points` for the first two coordinates. `encode` turns `beside` into layers and amounts."""
 
+        room = -(-shape[0] * shape[1] // _PIXELS) * _PIXELS * shape[2]
+
         def use(part: Part, results: Results) -> None:
             lane = part.lane
             codes = map(lane.stage.pad, encode(part.beside)) if encode and part.beside else ()
-            lane.state = add_points(lane.totals(shape, "int64"), results["coordinates"], part.count, frame, *codes)
+            totals = lane.totals((room,), "int64")
+            lane.state = add_points(totals, results["coordinates"], part.count, frame, shape, *codes)
 
-        return sum(
-            map(np.asarray, self._run(("coordinates",), use, "Drawing", beside=beside)), np.zeros(shape, np.int64)
-        )
+        lanes = self._run(("coordinates",), use, "Drawing", beside=beside)
+        return np.sum([np.asarray(totals)[: math.prod(shape)] for totals in lanes], axis=0).reshape(shape)
 
 
 def _copy(results: Results, wanted: tuple[str, ...], out: np.ndarray) -> None:

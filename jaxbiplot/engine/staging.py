@@ -74,7 +74,8 @@ class Stage:
             offset = 0
         else:
             values, offset = self._in_place(start) or (self._copy(piece), 0)
-        block = Block(values, offset, piece.n_rows, None if weights is None else self.pad(weights), self.layout)
+        weights = None if weights is None else self.pad(weights)
+        block = Block(values, offset, piece.n_rows, weights, self.layout, start // self.layout.tile)
         return jax.device_put(block, self.device) if self.layout.at_once else block
 
     def pad(self, column: np.ndarray) -> np.ndarray:

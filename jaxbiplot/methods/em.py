@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxbiplot.engine.gaps import expectation
+from jaxbiplot.engine.passes import count_pairs
 from jaxbiplot.engine.progress import progress
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.preparation import Prepared
@@ -31,6 +32,8 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     """
     account, census, complete, varies = prepared.account, prepared.census, prepared.moments, prepared.varies
     assert census is not None
+    if complete.count < 2:
+        _check_pairs(prepared)
     width = len(varies)
     origin, scale = spread(census)
     scale = np.where(varies, scale, 1)
@@ -52,14 +55,16 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
         share = width / complete.count  # Shrunk a little, since a variable may be constant in the complete rows.
         state = share * state + (1 - share) * maximize(fixed)
     accelerator = _Anderson()
+    changes: list[float] = []
     tolerance = TOLERANCE[prepared.feed.table.dtype]
     with progress("Fitting gaps", None, " steps") as advance:
         for iteration in range(1, MOST_ITERATIONS + 1):
             second = fixed + expect(precision_of(state[:, -1], state[:, :-1]))
             stepped, weight = maximize(second), second[-1, -1]
-            change = _whitened_change(state, stepped)
+            change, rounding = _whitened_change(state, stepped)
+            changes.append(change)
             advance(1)
-            if change <= tolerance:
+            if change <= tolerance or (change <= rounding and np.argmin(changes) < len(changes) - _MEMORY):
                 scatter = weight * stepped[:, :-1] * np.outer(scale, scale)
                 count = complete.count + account.with_gaps
                 found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
@@ -71,13 +76,28 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     )
 
 
-def _whitened_change(before: np.ndarray, after: np.ndarray) -> float:
-    """The largest change relative to the spread in its own direction, so that small eigenvalues converge too."""
+def _check_pairs(prepared: Prepared) -> None:
+    """The likelihood says nothing of a covariance that no rows observe, so EM would return whatever it began with."""
+    apart = (count_pairs(prepared.feed, prepared.account.min_observed) < 2) & np.outer(prepared.varies, prepared.varies)
+    if apart.any():
+        first, second = (prepared.feed.table.variables[j] for j in np.argwhere(apart)[0])
+        raise ValueError(
+            f"Columns {first!r} and {second!r} are observed together in fewer than two rows, so their covariance "
+            "cannot be estimated. Leave one of them out of variables=."
+        )
+
+
+def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+    """The largest change relative to the spread in its own direction, so that small eigenvalues converge too.
+
+    Also the most that rounding could account for. With collinear variables, the steps stall below that.
+    """
     values, vectors = np.linalg.eigh(after[:, :-1])
     # A direction of almost no variance is known only to the precision that its inverse allows.
     whitener = vectors.T / np.sqrt(np.maximum(values, 1e-3 if values[0] > 1e-6 else 1))[:, None]
     change = whitener @ (after - before)
-    return float(max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max()))
+    largest = max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max())
+    return float(largest), 1e-13 / max(values[0], 1e-7)
 
 
 class _Anderson:

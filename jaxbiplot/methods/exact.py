@@ -16,7 +16,10 @@ from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot_kernels.moments import Moments
 
+# Float32 products put errors of up to about 4e-8 into the correlations. These bounds keep that within the promise.
 MOST_CONDITION_FOR_FLOAT32 = 1e4
+LEAST_EIGENVALUE_FOR_FLOAT32 = 2e-3  # Of the correlation matrix.
+MOST_CANCELING_FOR_FLOAT32 = 20  # A kept component's variance, were its variables unrelated, over its real variance.
 # Float64 moments err by about 2e-17 K. Past these, the promised accuracy needs a second pass over whitened rows.
 MOST_CONDITION_UNREFINED = {FLOAT32: 1e10, FLOAT64: 1e5}
 _EPSILON = np.finfo(FLOAT64).eps
@@ -64,7 +67,11 @@ def solve_exact(prepared: Prepared, problem: Problem) -> Spectrum:
     scaled *= inflation
     covariance = np.zeros((len(varies), len(varies)))
     covariance[np.ix_(varies, varies)] = correlation.matrix * np.outer(scaled[varies], scaled[varies])
-    return _principal_axes(prepared, problem, moments, root, scaled, covariance, iterations)
+    spectrum = _principal_axes(prepared, problem, moments, root, scaled, covariance, iterations)
+    canceling = (spectrum.axes[: spectrum.rank] ** 2 @ spectrum.variances).max()
+    if prepared.dtype == FLOAT32 and canceling > MOST_CANCELING_FOR_FLOAT32:
+        return solve_exact(prepared.in_float64(), problem)
+    return spectrum
 
 
 def _mean_products(moments: Moments, center: bool) -> np.ndarray:
@@ -87,7 +94,8 @@ def _float32_sufficed(moments: Moments, correlation: _Correlation | None) -> boo
         return False
     reach = np.maximum(moments.high - moments.mean, moments.mean - moments.low)[correlation.varies]
     dominated = (reach**2 > 1e-3 * moments.count * correlation.deviation**2).any()
-    return not dominated and correlation.eigenvalues[-1] < MOST_CONDITION_FOR_FLOAT32 * correlation.eigenvalues[0]
+    least, most = correlation.eigenvalues[[0, -1]]
+    return not dominated and least > max(most / MOST_CONDITION_FOR_FLOAT32, LEAST_EIGENVALUE_FOR_FLOAT32)
 
 
 def _square_root(matrix: np.ndarray) -> np.ndarray:

@@ -35,7 +35,9 @@ def notes(fit: Fit) -> list[str]:
     if spectrum.whitener is None:
         found.append(f"Distances use only the {counted(fit.distance_rank, 'dimension')} kept; residuals hold the rest.")
     elif fit.distance_rank < varying:
-        found.append(f"The variables are collinear: the rank is {fit.distance_rank}, not {varying}.")
+        few = fit.n_units - account.with_gaps <= varying and account.with_gaps > 0
+        cause = "The variables are collinear" + (", or too few rows are complete to show otherwise" if few else "")
+        found.append(f"{cause}: the rank is {fit.distance_rank}, not {varying}.")
     shares = spectrum.variances * spectrum.multipliers**2 / spectrum.trace
     if varying > 1 and shares.max() > 0.5 + 1e-6:
         cause = "" if fit.standardized else " If that is due to its units, standardize the variables."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,15 +25,17 @@ def arrow_types(schema: pa.Schema) -> tuple[np.dtype[Any] | None, ...]:
 
 
 class ArrowStore(Piece):
-    def __init__(self, table: pa.Table):
+    def __init__(self, table: pa.Table, like: Store | None = None):
+        """`like` is a store with the same columns, which saves listing them again."""
         self.table, self.n_rows = table, table.num_rows
-        self.names, self.types = tuple(table.column_names), arrow_types(table.schema)
+        self.names = tuple(table.column_names) if like is None else like.names
+        self.types = arrow_types(table.schema) if like is None else like.types
 
     def select(self, names: Sequence[Hashable]) -> Piece:
         return self if tuple(names) == self.names else ArrowStore(self.table.select(self.positions(names)))
 
     def cut(self, start: int, stop: int) -> Piece:
-        return self if stop - start == self.n_rows else ArrowStore(self.table.slice(start, stop - start))
+        return self if stop - start == self.n_rows else ArrowStore(self.table.slice(start, stop - start), self)
 
     def take(self, rows: np.ndarray) -> Piece:
         # Batch by batch, because `Table.take` first joins the chunks of each column into a copy.
@@ -45,6 +48,11 @@ class ArrowStore(Piece):
         return ArrowStore(pa.Table.from_batches(taken, self.table.schema))
 
     def copy_to(self, out: np.ndarray) -> None:
+        if len(self.names) > 32:  # One call for all columns is then worth its extra copy.
+            with suppress(pa.ArrowTypeError):  # It takes only integers and floats.
+                tensors = (batch.to_tensor(null_to_nan=True, row_major=False) for batch in self.table.to_batches())
+                np.concatenate([tensor.to_numpy() for tensor in tensors if tensor.size], out=out, casting="unsafe")
+                return
         for position, column in enumerate(self.table.columns):
             start = 0
             for chunk in column.chunks:

@@ -27,6 +27,7 @@ from jaxbiplot.tables.store import Store
 KEPT_BYTES = 1 << 27  # Larger input is converted once to a scratch Parquet file, so that no pass parses it again.
 _HEAD_BYTES = 1 << 22
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 _TYPES = (pa.int64(), pa.float64(), pa.string())  # A column takes the first that fits all of its cells.
 
 
@@ -91,6 +92,10 @@ def _dialect(path: Path) -> _Dialect:
         if len(before[-1]) != width - 1:
             raise ValueError(f"The header of {path} has {len(before[-1])} fields, and its rows have {width}.")
         names = ["Unnamed: 0", *before[-1]]
+    elif names[0] == "V1" != header[0] and not all(
+        _NUMBER.fullmatch(cell) or cell.lower() in MISSING_WORDS for cell in header
+    ):
+        raise ValueError(f"{path} seems to have no header, so its labels cannot be told from its variables. Add one.")
     return _Dialect(delimiter, line, names, _has_decimal_commas(path, numbers))
 
 
@@ -134,13 +139,24 @@ def _text_batches(path: Path, dialect: _Dialect) -> Iterator[pa.Table]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(dialect.names, pa.string())),
     )
+    last = None
     with _naming(path), pyarrow.csv.open_csv(path, *options) as reader:
         for batch in reader:
             table = pa.table([pc.utf8_trim_whitespace(column) for column in batch.columns], names=dialect.names)
             filled = pc.not_equal(table[0], "")
             if not pc.all(filled).as_py():
                 table = table.filter(reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns)))
+            last = table if len(table) else last
             yield table
+    if last is not None:
+        _refuse_total(path, last)
+
+
+def _refuse_total(path: Path, tail: pa.Table) -> None:
+    for column in tail.columns:
+        word = column[-1].as_py()
+        if _TOTAL.fullmatch(word) and pc.sum(pc.equal(column, word)).as_py() == 1:
+            raise ValueError(f"The last row of {path} is called {word!r}, so it sums up the others. Delete it.")
 
 
 def _convert(text: pa.ChunkedArray, kind: pa.DataType, missing: pa.Array, decimal_comma: bool) -> pa.ChunkedArray:
@@ -150,8 +166,12 @@ def _convert(text: pa.ChunkedArray, kind: pa.DataType, missing: pa.Array, decima
     if kind == pa.int64() and pc.any(pc.match_substring_regex(text, r"^0[0-9xX]")).as_py():
         raise pa.ArrowInvalid("An identifier keeps its leading zeros.")
     if decimal_comma:
-        # Beside decimal commas a point separates thousands, so it must not be read as a decimal one.
-        text = pc.replace_substring(pc.replace_substring_regex(text, r"(\d)\.", r"\1 "), ",", ".")
+        if len(pointed := text.filter(pc.match_substring_regex(text, r"^[-+]?\d*\.\d+$"))):
+            raise ValueError(
+                f"The file has {pointed[0].as_py()!r} beside numbers with decimal commas, so the point may be a "
+                "decimal mark or a thousands separator. Save it with one decimal mark and no separators."
+            )
+        text = pc.replace_substring(text, ",", ".")
     return pc.if_else(pc.is_in(text, missing), None, text).cast(kind)
 
 

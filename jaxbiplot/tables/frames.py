@@ -71,12 +71,11 @@ class FrameStore(Piece):
 
     def stamp(self) -> Hashable:
         # A column added at the end is no change: people store a fit's results beside the data.
-        last = len(self.names) if self.columns is None else max(self.columns, default=-1) + 1
-        rows = self.frame.iloc[stamp_rows(len(self.frame), len(self.names)), :last]
-        if rows.shape[1] < last:
-            return "columns were removed"
-        piece = FrameStore(rows, self.columns, self.names, self.types)
-        return len(self.frame), tuple(piece.to_pandas().columns), zlib.crc32(piece.to_numpy().tobytes("A"))
+        columns = self.columns or list(range(len(self.names)))
+        if max(columns) >= self.frame.shape[1] or tuple(self.frame.columns[columns]) != self.names:
+            return "columns have moved"
+        rows = self.frame.iloc[stamp_rows(len(self.frame), len(columns))]
+        return len(self.frame), zlib.crc32(FrameStore(rows, columns, self.names, self.types).to_numpy().tobytes("A"))
 
     def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
         return labeled(values, names, self.frame.index)

@@ -73,7 +73,7 @@ class ParquetStore(Store):
                 if held >= rows:
                     joined, held = pa.concat_tables(waiting), held - rows
                     waiting = [joined.slice(rows)] if held else []
-                    yield ArrowStore(joined.slice(0, rows))
+                    yield ArrowStore(joined.slice(0, rows), self)
         if held:
             yield ArrowStore(pa.concat_tables(waiting))
 

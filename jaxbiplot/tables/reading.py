@@ -166,4 +166,5 @@ def _open_container(source: Any) -> Store:
 
     from jaxbiplot.tables.frames import FrameStore
 
-    return FrameStore(source if isinstance(source, pd.DataFrame) else pd.DataFrame(source))
+    frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(source)
+    return FrameStore(frame, list(range(frame.shape[1])))

@@ -9,8 +9,8 @@ from jaxbiplot.tables.store import Store
 
 # docs/data.md shows this list, and a test keeps the two equal.
 LABEL_WORDS = (
-    "id ids identifier index unnamed name code station stn site wmo wban usaf "
-    "date datetime time timestamp year yr yyyy yyyymm yyyymmdd month day doy hour decade "
+    "id ids identifier index unnamed unit name code station stn site wmo wban usaf "
+    "date datetime time timestamp year yr yyyy yyyymm yyyymmdd month day doy hour decade datum jahr monat "
     "lat latitude lon lng longitude elev elevation stnelev altitude flag flags qc"
 ).split()
 
@@ -35,7 +35,7 @@ def check_text(store: Store, name: Hashable, *, required: bool) -> None:
     import pandas as pd
 
     def words(column: pd.Series) -> pd.Series:
-        text = column.reset_index(drop=True).dropna().astype(str).str.strip()
+        text = column.dropna().astype(str).str.strip()
         return text[~text.str.lower().isin(MISSING_WORDS)]
 
     column = store.select([name])
@@ -45,14 +45,22 @@ def check_text(store: Store, name: Hashable, *, required: bool) -> None:
     by_sight = sum(re.fullmatch(_NUMBER_BY_SIGHT, word) is not None for word in seen)
     if not required and (by_sight == 0 or by_sight < len(seen) / 2):
         return
-    start = 0
+    start, culprit = 0, None
     for piece in column.pieces(1 << 16) if is_text else ():
         text = piece.to_pandas().iloc[:, 0].reset_index(drop=True).dropna().astype(str)
-        if len(bad := text[pd.to_numeric(text, errors="coerce").isna()]):
-            raise ValueError(
-                f"Column {name!r} should hold numbers, but data row {start + bad.index[0] + 1:,} has {bad.iloc[0]!r}. "
-                "Correct the cell, or list the columns to use in variables=. In a CSV file, na_values= can name it."
-            )
+        bad = text[pd.to_numeric(text, errors="coerce").isna()]
+        # A CSV column may have "NA" or "1,5", so another bad cell is more likely to be why it was left as text.
+        worse = (worse := words(bad))[~worse.str.fullmatch(r"[-+]?\d*,\d+")]
+        if len(worse) or (len(bad) and culprit is None):
+            row = (worse if len(worse) else bad).index[0]
+            culprit = f"data row {start + row + 1:,} has {text[row]!r}"
+        if len(worse):
+            break
         start += piece.n_rows
+    if culprit:
+        raise ValueError(
+            f"Column {name!r} should hold numbers, but {culprit}. "
+            "Correct the cell, or list the columns to use in variables=. In a CSV file, na_values= can name it."
+        )
     if required and not is_text and head.dtype.kind != "b":
         raise ValueError(f"Column {name!r} holds {head.dtype}, not numbers. Leave it out of variables=.")

@@ -116,7 +116,7 @@ def check_variables(store: Store, names: Sequence[Hashable]) -> tuple[Hashable, 
 
 def guess_variables(store: Store, labels: Collection[Hashable]) -> tuple[Hashable, ...]:
     """The columns of numbers that are not labels, by their names or by `labels`."""
-    store.positions(list(labels))
+    store.positions([*labels, *store.names[:1]])  # An unknown or repeated name is an error.
     variables = []
     for name, dtype in zip(store.names, store.types, strict=True):
         if name in labels or names_a_label(name):

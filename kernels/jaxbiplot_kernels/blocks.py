@@ -36,6 +36,7 @@ class Tile:
     valid: Array
     weights: Array | None
     unit_axis: int
+    number: Array  # In the whole table.
 
     @property
     def variable_axis(self) -> int:
@@ -74,6 +75,7 @@ class Block:
     count: Any
     weights: Any
     layout: Layout = field(metadata={"static": True})
+    first_tile: Any = 0
 
     @property
     def unit_axis(self) -> int:
@@ -97,7 +99,7 @@ class Block:
         start = number * size
         weights = None if self.weights is None else lax.dynamic_slice_in_dim(self.weights, start, size)
         valid = jnp.arange(size, dtype="int32") < jnp.int32(self.count - start)
-        return Tile(self.cut(start, size), valid, weights, self.unit_axis)
+        return Tile(self.cut(start, size), valid, weights, self.unit_axis, self.first_tile + number)
 
     def on_all_tiles(self, function: Callable[[Tile], Any], out_axis: int) -> Any:
         """The results for every tile, computed together and stacked."""
@@ -105,7 +107,8 @@ class Block:
         values = self.cut(0, rows)
         values = values.reshape(*values.shape[:axis], -1, size, *values.shape[axis + 1 :])
         valid, weights = jax.tree.map(lambda a: a.reshape(-1, size), (jnp.arange(rows) < self.count, self.weights))
-        return jax.vmap(lambda v, ok, w: function(Tile(v, ok, w, axis)), (axis, 0, 0), out_axis)(values, valid, weights)
+        on_all = jax.vmap(lambda v, ok, w, number: function(Tile(v, ok, w, axis, number)), (axis, 0, 0, 0), out_axis)
+        return on_all(values, valid, weights, self.first_tile + jnp.arange(rows // size))
 
 
 def reduce_tiles(block: Block, measure: Callable[[Tile], tuple[Any, Any, Any]]) -> tuple[Any, Any, Any]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, kernel, larger, map_tiles, reduce_tiles, smaller
+from jaxbiplot_kernels.products import contract
 
 
 class Census(NamedTuple):
@@ -68,6 +69,18 @@ def count_gaps(block: Block) -> Array:
 
 
 @kernel
+def count_pairs(block: Block, least: Array) -> Array:
+    """For each pair of variables, the rows that observe both and have at least `least` observed cells."""
+
+    def measure(tile: Tile) -> tuple[Any, Any, Any]:
+        seen = (~jnp.isnan(tile.values)).astype("float32")
+        seen *= tile.per_unit(_counted(tile) & (tile.across(seen) >= least))
+        return contract(seen, seen, tile.unit_axis, tile.unit_axis), None, None
+
+    return reduce_tiles(block, measure)[0]
+
+
+@kernel
 def all_within(block: Block, low: Array, high: Array) -> Array:
     """Whether every cell lies strictly between its variable's bounds, and so is no gap, infinity or code."""
 
@@ -99,7 +112,7 @@ def count_codes(block: Block, codes: Array) -> Array:
 def mask_codes(block: Block, codes: Array) -> tuple[Block, Array]:
     """The block with gaps in place of `codes`, which has a column for each variable; and which hold an infinity."""
     rows = block.layout.rows
-    whole = Tile(block.cut(0, rows), jnp.arange(rows) < block.count, None, block.unit_axis)
+    whole = Tile(block.cut(0, rows), jnp.arange(rows) < block.count, None, block.unit_axis, block.first_tile)
     values = whole.values
     for code in codes:
         values = jnp.where(_equals(whole.values, whole.per_variable(code)), jnp.nan, values)

@@ -58,6 +58,15 @@ def deviations(tile: Tile, origin: Array, skip_gaps: bool) -> tuple[Array, Array
     return y, counted, jnp.where(counted, 1 if tile.weights is None else tile.weights, 0).astype(origin.dtype)
 
 
+def _dither(tile: Tile, dtype: Any) -> Array:
+    """A factor from 1 to 2 that differs from tile to tile, for float32 products.
+
+    Numbers on a grid, such as tenths of a degree or anything float32 near 101325, round the same way in every tile,
+    so their errors don't average out: the least eigenvalue was off by 1e-4. Scaled by this factor, they do.
+    """
+    return (1 + tile.number * 0.6180339887498949 % 1).astype(dtype) if dtype == "float32" else jnp.ones((), dtype)
+
+
 @partial(kernel, static_argnames=("dtype", "skip_gaps", "diagonal"))
 def block_moments(
     block: Block,
@@ -82,6 +91,8 @@ def block_moments(
 
     def measure(tile: Tile) -> tuple[Any, Any, Any]:
         y, counted, weights = deviations(tile, center, skip_gaps)
+        gain = _dither(tile, y.dtype)
+        y *= gain
         if whitener is not None:
             y = contract(whitener, y, 1, 0) if axis else contract(y, whitener, 1, 1)
         weighted = y if tile.weights is None else y * tile.per_unit(weights)
@@ -97,7 +108,9 @@ def block_moments(
         if origin is not None or tile.weights is not None:
             lows, highs = (jnp.where(tile.per_unit(counted), y, bound) for bound in (jnp.inf, -jnp.inf))
             totals = counted.sum(), weights.sum()
-        return (totals, tile.thin(jnp.add, weighted), products), tile.thin(smaller, lows), tile.thin(larger, highs)
+        undo = 1 / gain.astype("float64")
+        sums = totals, tile.thin(jnp.add, weighted) * undo, [product * (undo * undo) for product in products]
+        return sums, tile.thin(smaller, lows) * (1 / gain), tile.thin(larger, highs) * (1 / gain)
 
     (totals, sums, products), lows, highs = reduce_tiles(block, measure)
     count, weight = totals or (jnp.float64(block.count),) * 2

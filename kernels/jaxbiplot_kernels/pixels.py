@@ -12,7 +12,7 @@ from jax import Array
 from jaxbiplot_kernels.blocks import kernel
 
 
-def _bins(values: Array, ends: Array, size: int) -> Array:
+def _bins(values: Array, ends: Array, size: Array) -> Array:
     """Bins 1 to `size` cover the range, both ends included. Bins 0 and `size + 1` catch what lies outside it."""
     values = values.astype("float64")
     scale = size / (ends[1] - ends[0])
@@ -22,18 +22,22 @@ def _bins(values: Array, ends: Array, size: int) -> Array:
 
 @partial(kernel, donate_argnames="totals")
 def add_points(
-    totals: Array, points: Array, count: Array, frame: Array, layers: Array | None = None, amounts: Array | None = None
+    totals: Array,
+    points: Array,
+    count: Array,
+    frame: Array,
+    shape: tuple[Array, Array, Array],
+    layers: Array | None = None,
+    amounts: Array | None = None,
 ) -> Array:
-    """Add the first `count` columns of `points` to `totals`, which is (height + 2) x (width + 2) x layers.
+    """Add the first `count` columns of `points` to a raster, which lies flat at the start of `totals`.
 
-    `frame` is [[left, right], [bottom, top]]. A point adds one to its layer, by default the first, and its amount, if
-    any, to the last layer. NaN points are skipped.
+    Its `shape` is (height + 2, width + 2, layers), and `frame` is [[left, right], [bottom, top]]. Neither is compiled
+    in. A point adds one to its layer, by default the first, and its amount, if any, to the last. NaN is skipped.
     """
-    height, width, depth = totals.shape
+    height, width, depth = map(jnp.int32, shape)
     pixel = _bins(points[1], frame[1], height - 2) * width + _bins(points[0], frame[0], width - 2)
     drawn = (jnp.arange(points.shape[1]) < count) & ~jnp.isnan(points[0])
-    first = jnp.where(drawn, pixel * depth, totals.size)
-    flat = totals.ravel().at[first if layers is None else first + layers.astype("int32")].add(1, mode="drop")
-    if amounts is not None:
-        flat = flat.at[first + depth - 1].add(amounts.astype(flat.dtype), mode="drop")
-    return flat.reshape(totals.shape)
+    first = jnp.where(drawn, pixel * depth, len(totals))
+    totals = totals.at[first if layers is None else first + layers.astype("int32")].add(1, mode="drop")
+    return totals if amounts is None else totals.at[first + depth - 1].add(amounts.astype(totals.dtype), mode="drop")
