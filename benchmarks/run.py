@@ -99,12 +99,10 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     found = call("machine")
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "numpy", "scikit-learn", "pandas", "datashader"))
-    print(
-        f"{os.cpu_count()} cores, device {found['device']}, {found['blas']}; Python {platform.python_version()}, {versions}\n"
-    )
-    print(
-        "| Case | Contender | Warm, ms | Cold, ms | Peak, MB | Error | Speed-up | Target |\n|---|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print(f"{os.cpu_count()} cores, device {found['device']}, {found['blas']}")
+    print(f"Python {platform.python_version()}, {versions}\n")
+    print("| Case | Contender | Warm, ms | Cold, ms | Peak, MB | Error | Speed-up | Target |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     lacking = {need for need, here in (("gpu", found["gpu"]), ("showcase", SHOWCASE.exists())) if not here}
     skipped = [] if options.cases else [name for name, case in CASES.items() if lacking & set(case.needs)]
     for name in options.cases or CASES:

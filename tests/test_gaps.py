@@ -37,6 +37,13 @@ def test_rows_with_gaps_use_their_observed_cells(width):
     assert_allclose(fit.unit_predictivity(x), (1 - off / whole).clip(0), atol=1e-10)
 
 
+def test_many_gaps_a_row_on_every_core(small_blocks):
+    x = planted(6000, 120, dtype="float32")
+    fit, gappy = jb.pca(x), punched(x, 0.2)
+    expected = [condition_on_observed(row, fit.mean, fit.covariance)[2] for row in gappy[::100]]
+    assert_allclose(fit.distances(gappy)[::100], expected, rtol=1e-5)
+
+
 def test_gaps_that_depend_on_what_is_observed_do_not_bias_the_fit():
     x = planted(50_000, 4, 1e3, 288, "float32")
     gappy = x.copy()
@@ -58,11 +65,11 @@ def test_sparse_variables_go_first_and_then_sparse_rows():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("width", [4, 16])
-def test_collinear_and_constant_variables_with_gaps(dtype, width):
+@pytest.mark.parametrize(("width", "share"), [(4, 0.05), (16, 0.05), (40, 0.25)])
+def test_collinear_and_constant_variables_with_gaps(dtype, width, share):
     x = planted(3000, width, offset=15, dtype=dtype)
     whole = np.column_stack([x, (x[:, 0] + x[:, 1]) / 2, np.full(3000, 3, dtype)])
-    fit = jb.pca(gappy := punched(whole, 0.05))
+    fit = jb.pca(gappy := punched(whole, share))
     assert fit.distance_rank == width
     assert_allclose(fit.eigenvalues[:2], jb.pca(whole).eigenvalues[:2], rtol=0.02)
     found = jb.outliers(fit, 3000).sort_index()

@@ -12,7 +12,7 @@ import jax
 def choose_devices(device: Any) -> tuple[Any, ...]:
     """The devices for `device=`: None, "cpu", "gpu", "gpu:1", a JAX device, or several of them."""
     if device is None:
-        preferred = jax.config.jax_default_device
+        preferred = jax.default_device.value
         return tuple(jax.local_devices()) if preferred is None else choose_devices(preferred)
     if isinstance(device, jax.Device):
         return (device,)
@@ -65,5 +65,5 @@ def _thread_pools() -> Any:
 
 
 def quiet_blas(width: int) -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread for algebra on matrices of this size, since its idle threads spin on the kernels' cores."""
+    """Keep BLAS to one thread for matrices of this size, since its idle threads spin on the kernels' cores."""
     return _thread_pools().limit(limits=1 if width <= 1024 else None, user_api="blas")

@@ -50,7 +50,8 @@ class Lane:
         return self._placed[device]
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """A block, and what goes with it."""
 
     block: Block

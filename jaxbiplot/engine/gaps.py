@@ -33,7 +33,7 @@ def _index(part: Part, chosen: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
-    """Rows with 1 to `most` gaps, grouped so that few are padded much: their index, their count and the slots needed."""
+    """Rows with 1 to `most` gaps, in groups of about as many gaps: their index, their count and the slots needed."""
     fewest, slots = 1, 2
     while fewest <= min(most, gaps.max()):
         index, count = _index(part, (gaps >= fewest) & (gaps <= min(slots, most)))

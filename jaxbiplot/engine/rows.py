@@ -94,7 +94,7 @@ class Mapper:
 
         The score must rise with the distance, so that only the k farthest for each freedom need leave the device.
         """
-        best = np.empty(0), np.empty(0, np.int64)
+        best: tuple[np.ndarray, np.ndarray] = np.empty(0), np.empty(0, np.int64)
 
         def use(part: Part, results: Results) -> tuple[np.ndarray, ...]:
             size = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows)

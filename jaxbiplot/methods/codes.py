@@ -90,7 +90,7 @@ def find_codes(feed: Feed, census: Census) -> tuple[Codes, dict[float, int]]:
 
 
 def _by_variable(variables: Sequence[Hashable], codes: np.ndarray, applies: np.ndarray) -> Codes:
-    return {variables[j]: tuple(codes[applies[:, j]].tolist()) for j in np.flatnonzero(applies.any(0))}
+    return {variables[j]: tuple(codes[applies[:, j]].tolist()) for j in np.flatnonzero(applies.any(0)).tolist()}
 
 
 def codes_for_new_data(
@@ -112,7 +112,7 @@ def refuse_fill_values(feed: Feed, low: np.ndarray, high: np.ndarray, factor: fl
     census = take_census(feed, least=1)
     extreme = np.where(abs(census.low) > abs(census.high), census.low, census.high)
     screen = make_screen(feed.table.variables, {}, feed.table.dtype)
-    known = [] if feed.screen is None else feed.screen.codes
+    known: Sequence[np.ndarray] = [] if feed.screen is None else list(feed.screen.codes)
     rest = take_census(replace(feed, screen=Screen(np.vstack([*known, extreme]), screen.high, screen.low)), least=1)
     extent = rest.high - rest.low
     with np.errstate(over="ignore"):

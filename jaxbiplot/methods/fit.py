@@ -248,7 +248,7 @@ class Fit:
         rank, width = spectrum.whitener.shape
         if len(panels(width)) > 1:
             with quiet_blas(width):
-                triangle = np.linalg.qr(spectrum.whitener, "r")
+                triangle = np.asarray(np.linalg.qr(spectrum.whitener, "r"))
             return tuple(triangle[a:b, a:] for a, b in panels(width) if a < rank), None
         return (spectrum.whitener,), spectrum.eigenvalues if rank == width else None
 

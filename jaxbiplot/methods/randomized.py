@@ -61,7 +61,7 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
         start = ritz.vectors + 1e-3 / np.sqrt(width) * start
 
     iteration = iterate(start, dtype)
-    for passes in range(1, MOST_PASSES + 1):  # noqa: B007
+    for passes in range(1, MOST_PASSES + 1):
         ritz = next(iteration)
         least = max(floor, 1e-14 * ritz.values[0])
         values = np.maximum(ritz.values[:rank], least)

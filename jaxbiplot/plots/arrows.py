@@ -45,7 +45,7 @@ def draw_arrows(ax: Axes, labels: Labels, fit: Fit, tips: np.ndarray, chosen: np
     others = np.setdiff1d(np.flatnonzero(fit.std > 0), chosen)
     if len(others) and len(chosen):
         dots = tips[others[:: -(-len(others) // _MOST_DOTS)]]
-        ax.scatter(*dots.T, s=4, color=RED, alpha=0.45, linewidths=0, zorder=3, gid="tips")
+        ax.scatter(dots[:, 0], dots[:, 1], s=4, color=RED, alpha=0.45, linewidths=0, zorder=3, gid="tips")
     predictivity, width = fit.axis_predictivity, 1.3 if len(chosen) <= 16 else 0.9
     look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8 * width, "shrinkA": 0, "shrinkB": 0, "lw": width}
     for j in chosen:

@@ -89,7 +89,9 @@ def plot(
     sample = points[np.isfinite(points).all(1)]
     box = frame_of_cloud(sample) if frame is None else _given_frame(frame)
     stretch = stretch_for(vectors[chosen], box)
-    width, height = (_WIDTH, None) if ax is None else ax.get_position(original=True).size * ax.figure.bbox.size
+    width, height = (
+        (_WIDTH, None) if ax is None else np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
+    )
     dpi = DPI if ax is None else root_figure(ax).dpi
     if frame is None:
         letters = max((len(shorten(fit.variables[j])) + 4 for j in chosen), default=0)
@@ -162,11 +164,13 @@ def _draw_axes(ax: Axes, fit: Fit, frame: np.ndarray, scaling: _Scaling, *, hint
     ax.set(xlim=frame[0], ylim=frame[1], aspect="equal", autoscale_on=False)
     for line in (ax.axhline, ax.axvline):
         line(0, color="#000000", alpha=0.16, lw=0.6, zorder=1.5)
-    for k, label in enumerate((ax.set_xlabel, ax.set_ylabel)):
+    for k, axis in enumerate((ax.xaxis, ax.yaxis)):
         words = f"{fit.names[k]} ({fit.explained[fit.dims[k] - 1]:.1%}){scaling.axes}"
         hint = _direction(fit, fit.arrows[:, k])
         room = 95 * min(np.ptp(frame[k]) / np.ptp(frame[0]), 1)  # Letters.
-        label(f"{words}:   {hint}" if hints and len(words + hint) < room else words, fontsize=10, **AS_TEXT)
+        axis.set_label_text(
+            f"{words}:   {hint}" if hints and len(words + hint) < room else words, fontsize=10, **AS_TEXT
+        )
 
 
 def _direction(fit: Fit, loadings: np.ndarray) -> str:

@@ -21,7 +21,8 @@ class Page(Figure):
     """A figure that needs no pyplot: it shows itself in a notebook, and is saved whole or not at all."""
 
     def __init__(self, width: float, height: float):
-        super().__init__((width, height), DPI, facecolor="white", layout="none")
+        super().__init__((width, height), DPI, facecolor="white")
+        self.set_layout_engine("none")
 
     def savefig(self, fname: Any, **options: Any) -> None:
         if not isinstance(fname, str | os.PathLike) or not Path(fname).suffix:

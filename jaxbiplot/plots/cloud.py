@@ -79,7 +79,7 @@ def clipped_pixels(frame: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, i
 
 
 def outside(frame: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ((points < frame[:, 0]) | (points > frame[:, 1])).any(1)
+    return ((points < frame[:, 0]) | (points > frame[:, 1])).sum(1) > 0
 
 
 def draw_markers(
@@ -90,18 +90,39 @@ def draw_markers(
     shown = drawn & ~outside(frame, points)
     colors = np.broadcast_to(coloring.marker_colors(), (len(points), 4))[shown]
     area = np.clip(420 / np.sqrt(len(points)), 9, 30)
-    ax.scatter(*points[shown].T, s=area, c=colors, edgecolors="white", linewidths=0.4, zorder=5.2, gid="units")
+    ax.scatter(
+        points[shown, 0],
+        points[shown, 1],
+        s=area,
+        c=colors,
+        edgecolors="white",
+        linewidths=0.4,
+        zorder=5.2,
+        gid="units",
+    )
     if named and drawn.sum() <= MOST_LABELED:
         for point, name in zip(points[drawn], np.array(unit_names(mapper.feed.table))[drawn], strict=True):
             labels.add_unit(point.clip(*frame.T), name)
 
 
 def draw_clipped(ax: Axes, edge: np.ndarray) -> None:
-    ax.scatter(*edge.T, s=11, marker="x", color="#444444", linewidths=0.6, clip_on=False, zorder=3, gid="clipped")
+    ax.scatter(
+        edge[:, 0],
+        edge[:, 1],
+        s=11,
+        marker="x",
+        color="#444444",
+        linewidths=0.6,
+        clip_on=False,
+        zorder=3,
+        gid="clipped",
+    )
 
 
 def draw_marks(ax: Axes, labels: Labels, frame: np.ndarray, marks: dict[Hashable, np.ndarray]) -> None:
     for text, point in marks.items():
         at = point.clip(*frame.T)
-        ax.scatter(*at, s=26, color="white", edgecolors=INK, linewidths=1.1, clip_on=False, zorder=5.5, gid="mark")
+        ax.scatter(
+            at[0], at[1], s=26, color="white", edgecolors=INK, linewidths=1.1, clip_on=False, zorder=5.5, gid="mark"
+        )
         labels.add_unit(at, text, apart=True)

@@ -29,7 +29,8 @@ class Labels(Artist):
         super().__init__()
         self.set_zorder(-1)  # So that it is drawn, and has arranged the labels, before they are.
         self.set_in_layout(False)
-        self._ax, self._arranged_for = ax, None
+        self._ax = ax
+        self._arranged_for: tuple[Any, ...] = ()
         backing = {"boxstyle": "square,pad=0.09", "facecolor": "white", "edgecolor": "none", "alpha": 0.8}
         self._look = {
             "va": "bottom",
@@ -46,7 +47,7 @@ class Labels(Artist):
         ax.add_artist(self)
 
     def _text(self, anchor: np.ndarray, name: object, **look: Any) -> Text:
-        return self._ax.text(*anchor, shorten(name), **look, **self._look)
+        return self._ax.text(anchor[0], anchor[1], shorten(name), **look, **self._look)
 
     def add_arrow(self, tip: np.ndarray, name: object, note: str, size: float) -> None:
         text = self._text(tip, name, color=RED, fontsize=size, fontweight="bold", gid="variable")
@@ -70,11 +71,11 @@ class Labels(Artist):
         view = (*ax.bbox.extents, *ax.viewLim.extents, dots, type(renderer))
         if view == self._arranged_for or not labels:
             return
-        self._arranged_for = view  # type: ignore[assignment]
+        self._arranged_for = view
 
         def box_of(artist: Artist) -> np.ndarray:
             artist.set_visible(True)
-            return artist.get_window_extent(renderer).extents / dots
+            return np.divide(artist.get_window_extent(renderer).extents, dots)
 
         def size_of(label: _Label) -> np.ndarray:
             boxes = np.array([box_of(text) for text in (label.text, label.note) if text is not None])
@@ -84,7 +85,11 @@ class Labels(Artist):
         sizes, count = np.array(list(map(size_of, labels))), len(self._arrows)
         taken = np.array(list(map(box_of, self.reserved))).reshape(-1, 4)
         board = Board(
-            ax.bbox.extents / dots, ax.transData.transform((0, 0)) / dots, anchors[:count], anchors[count:], taken
+            np.divide(ax.bbox.extents, dots),
+            ax.transData.transform((0, 0)) / dots,
+            anchors[:count],
+            anchors[count:],
+            taken,
         )
         boxes = board.place_arrows(sizes[:count]) if count else []
         boxes += [board.place(anchors[i], sizes[i], labels[i].least) for i in range(count, len(labels))]

@@ -19,7 +19,7 @@ def _beside(point: np.ndarray, direction: np.ndarray, size: np.ndarray) -> np.nd
 
 def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Boxes of `a` by boxes of `b`."""
-    return ((a[:, None, :2] < b[None, :, 2:]) & (a[:, None, 2:] > b[None, :, :2])).all(-1)
+    return np.asarray(((a[:, None, :2] < b[None, :, 2:]) & (a[:, None, 2:] > b[None, :, :2])).all(-1))
 
 
 def _crosses(boxes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ class Board:
         return box
 
     def _on_arrows(self, boxes: np.ndarray) -> np.ndarray:
-        return _crosses(boxes + np.array([-1, -1, 1, 1]), self.origin, self.tips).any(1)
+        return _crosses(boxes + np.array([-1, -1, 1, 1]), self.origin, self.tips).sum(1) > 0
 
     def place(self, anchor: np.ndarray, size: np.ndarray, least: float = 0) -> np.ndarray | None:
         """The best free box at least so far from a point, by preference on its outer side; None if there is none."""

@@ -63,7 +63,7 @@ class Store(ABC):
 
     @cached_property
     def sample_rows(self) -> np.ndarray:
-        """Fixed row numbers spread over the whole table, or all of them. They are jittered so as not to meet a cycle."""
+        """Fixed row numbers spread over the whole table, or all of them. They are jittered, to miss any cycle."""
         size = min(max(4_000_000 // max(len(self.names), 1), 200), 50_000, self.n_rows)
         edges = np.arange(size + 1) * self.n_rows // size
         return np.random.default_rng(0).integers(edges[:-1], edges[1:])

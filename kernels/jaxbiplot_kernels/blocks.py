@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-
 # On a GPU, autotuning makes the first call of a float32 product take seconds, and gains nothing at these shapes.
 # On a CPU, XLA uses half of a 512-bit register unless told otherwise; one without such registers ignores the wish.
 kernel = partial(jax.jit, compiler_options={"xla_gpu_autotune_level": 0, "xla_cpu_prefer_vector_width": 512})
@@ -122,9 +121,9 @@ def reduce_tiles(block: Block, measure: Callable[[Tile], tuple[Any, Any, Any]]) 
         )
 
     def step(number: Array, state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-        operations = (jnp.add, smaller, larger)
-        sums, lows, highs = map(jax.tree.map, operations, state, one(number))
-        return sums, lows, highs
+        sums, lows, highs = one(number)
+        combine = jax.tree.map
+        return combine(jnp.add, state[0], sums), combine(smaller, state[1], lows), combine(larger, state[2], highs)
 
     one = jax.jit(lambda number: measure(block.tile(number)))  # Jitted so that it is traced only once.
     sums, lows, highs = jax.eval_shape(one, block.count)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve
 
 from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, kernel, short_sum
 from jaxbiplot_kernels.products import contract
@@ -33,26 +32,39 @@ class Gaps(NamedTuple):
     covariance: Array  # Slots x slots x units: C, and zero for slots that are not used.
 
 
-def _invert(matrices: Array) -> Array:
-    """Inverses of positive definite matrices, stacked along the last axis."""
-    size = len(matrices)
-    if size > 16:
-        stack = jnp.moveaxis(matrices, -1, 0)
-        factors = lax.linalg.cholesky(stack, symmetrize_input=False)
-        return jnp.moveaxis(cho_solve((factors, True), jnp.broadcast_to(jnp.eye(size), stack.shape)), 0, -1)
+_times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
-    # A LAPACK call for each small matrix costs more than its arithmetic. The sweep operator runs on all at once.
-    def sweep(pivot: Array, a: Array) -> Array:
+
+def _invert(matrices: Array) -> Array:
+    """Inverses of positive definite matrices stacked along the last axis, by the sweep operator.
+
+    Their size is up to 8, or a multiple of 8. LAPACK is no alternative: a call for each small matrix costs more than
+    its arithmetic, and jaxlib 0.10 deadlocks when as many batched calls run at once as it has threads.
+    """
+    size = len(matrices)
+
+    def sweep_one(pivot: Array, a: Array) -> Array:
         here = (jnp.arange(size) == pivot)[:, None]
         row = jnp.where(here, -1.0, a[pivot])
         return jnp.where(here[:, None] | here[None], 0.0, a) - row[:, None] * (row / a[pivot, pivot])[None]
 
-    return -lax.fori_loop(0, size, sweep, matrices)
+    def sweep_eight(number: Array, a: Array) -> Array:
+        here, rows = jnp.arange(size) // 8 == number, lax.dynamic_slice_in_dim(a, 8 * number, 8, axis=1)
+        pivots = lax.dynamic_slice_in_dim(rows, 8 * number, 8, axis=2)
+        inverse = jnp.moveaxis(_invert(jnp.moveaxis(pivots, 0, -1)), -1, 0)
+        rows = jnp.where(here, -jnp.tile(jnp.eye(8), size // 8), rows)
+        solved = _times(inverse, rows)
+        solved += _times(inverse, rows - _times(pivots, solved))  # Collinear variables need this refinement.
+        return jnp.where(here[:, None] | here[None], 0.0, a) - _times(rows.mT, solved)
+
+    if size <= 8:
+        return -lax.fori_loop(0, size, sweep_one, matrices)
+    return -jnp.moveaxis(lax.fori_loop(0, size // 8, sweep_eight, jnp.moveaxis(matrices, -1, 0)), 0, -1)
 
 
 def locate(missing: Array, precision: Array, slots: int) -> Gaps:
     """List the gaps that `missing` marks, with their covariances. No unit may have more gaps than `slots`."""
-    width = len(missing)
+    width, slots = len(missing), slots if slots <= 8 else -(-slots // 8) * 8
     so_far = contract(jnp.tri(width, dtype="float32"), missing.astype("float32"), 1, 0).astype("int32")
     variable = short_sum((so_far <= jnp.arange(slots, dtype="int32")[:, None, None]).astype("int32"), 1)
     used = (variable < width)[:, None] & (variable < width)[None]
@@ -126,17 +138,16 @@ def expect_patterns(triangles: Array, missing: Array, batches: Array, precision:
     size = precision.shape[1]
     square = np.zeros((size, size), int)
     square[np.triu_indices(size)] = np.arange(triangles.shape[-1])
-    times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
     def step(number: Array, added: Array) -> Array:
         second = triangles[number][:, np.maximum(square, square.T)]
         gaps = locate(missing[number].T, precision, slots)
         covariance = jnp.moveaxis(gaps.covariance, -1, 0)
         chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
-        filling = -times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
-        with_seen = times(filling, second)
-        among_gaps = times(with_seen, filling.mT) + second[:, -1:, -1:] * covariance
-        half = with_seen + 0.5 * times(among_gaps, chosen)
+        filling = -_times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
+        with_seen = _times(filling, second)
+        among_gaps = _times(with_seen, filling.mT) + second[:, -1:, -1:] * covariance
+        half = with_seen + 0.5 * _times(among_gaps, chosen)
         return added + contract(chosen.reshape(-1, size), half.reshape(-1, size), 0, 0)
 
     added = lax.fori_loop(0, batches, step, jnp.zeros((size, size)))

@@ -121,7 +121,7 @@ def block_moments(
         scatter = summed - total * shift
     else:
         upper = jnp.concatenate([jnp.pad(panel, ((0, 0), (pack * width - panel.shape[1], 0))) for panel in products])
-        upper = sum(upper[i : i + width, i : i + width] for i in range(0, pack * width, width))
+        upper = upper[:width, :width] + upper[width:, width:] if pack == 2 else upper
         summed = jnp.diag(upper)
         scatter = jnp.triu(upper) + jnp.triu(upper, 1).T - jnp.outer(total, shift)
     reference = center.astype("float64") if whitener is None else jnp.zeros(width)
