@@ -169,14 +169,14 @@ def wide_sklearn(solver: str, folder: Path) -> Job:
     return job
 
 
-def showcase(name: str, in_memory: bool, folder: Path) -> Job:
+def showcase(name: str, in_memory: bool, folder: Path, missing: str = "fit") -> Job:
     import pandas as pd
 
     from jaxbiplot import pca
 
     source = folder / f"{name}.parquet"
     source = pd.read_parquet(source) if in_memory else source
-    return lambda: pca(source, device="cpu").eigenvalues
+    return lambda: pca(source, missing=missing, device="cpu").eigenvalues
 
 
 def picture_ours(folder: Path) -> Job:
@@ -267,7 +267,8 @@ def _on_cpu(kind: str = "numpy") -> dict[str, Any]:
 
 def _gaps(title: str, in_memory: bool) -> Case:
     jobs = {OURS: partial(showcase, "gaps", in_memory), "its complete rows": partial(showcase, "complete", in_memory)}
-    return Case(title, "0.25x", make_showcase, jobs, needs=("showcase",))
+    jobs['missing="drop"'] = partial(showcase, "gaps", in_memory, missing="drop")
+    return Case(title, "0.25x", make_showcase, jobs, shown_only=('missing="drop"',), needs=("showcase",))
 
 
 _ONE_OVER_J = 100 / np.arange(1, 4097)

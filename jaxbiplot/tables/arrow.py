@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,19 @@ from jaxbiplot.tables.store import FLOAT32, FLOAT64, Piece, Store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@contextmanager
+def naming(path: Path, kind: str) -> Iterator[None]:
+    """Turn a failure to decode a file of this kind into an error that names it."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{path} is truncated, damaged or not {kind} file: {error}") from None
 
 
 def arrow_types(schema: pa.Schema) -> tuple[np.dtype[Any] | None, ...]:

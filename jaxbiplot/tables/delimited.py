@@ -8,7 +8,6 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -19,11 +18,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from jaxbiplot.tables.arrow import ArrowStore
+from jaxbiplot.tables.arrow import ArrowStore, naming
 from jaxbiplot.tables.parquet import check_same_columns, open_parquet
 from jaxbiplot.tables.roles import MISSING_WORDS, names_a_label
 from jaxbiplot.tables.store import Store
 
+_FORMAT = "a regular UTF-8 CSV"
 KEPT_BYTES = 1 << 27  # Larger input is converted once to a scratch Parquet file, so that no pass parses it again.
 _HEAD_BYTES = 1 << 22
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -36,18 +36,6 @@ class _Dialect(NamedTuple):
     skip: int  # Lines before the data.
     names: list[str]
     decimal_comma: bool
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, PermissionError):
-        raise
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from None
-    except (pa.ArrowException, OSError, csv.Error) as error:
-        raise ValueError(f"{path} is truncated or is not a regular UTF-8 CSV file: {error}") from None
 
 
 def _records(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -140,7 +128,7 @@ def _text_batches(path: Path, dialect: _Dialect) -> Iterator[pa.Table]:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(dialect.names, pa.string())),
     )
     last = None
-    with _naming(path), pyarrow.csv.open_csv(path, *options) as reader:
+    with naming(path, _FORMAT), pyarrow.csv.open_csv(path, *options) as reader:
         for batch in reader:
             table = pa.table([pc.utf8_trim_whitespace(column) for column in batch.columns], names=dialect.names)
             filled = pc.not_equal(table[0], "")
@@ -181,7 +169,7 @@ class _Converter:
     def __init__(self, paths: Sequence[Path], missing_words: Sequence[str]):
         self.dialects: dict[Path, _Dialect] = {}
         for path in paths:
-            with _naming(path):
+            with naming(path, _FORMAT):
                 self.dialects[path] = _dialect(path)
             check_same_columns(paths[0], self.dialects[paths[0]].names, path, self.dialects[path].names)
         self.paths, self.names = paths, self.dialects[paths[0]].names

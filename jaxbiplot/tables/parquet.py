@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jaxbiplot.tables.arrow import ArrowStore, arrow_types
+from jaxbiplot.tables.arrow import ArrowStore, arrow_types, naming
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.wording import listed
 
+_FORMAT = "a Parquet"
 KEPT_CELLS = 1 << 25  # Up to this many cells are decoded once and kept. More are decoded again in each pass.
 
 
@@ -24,16 +24,6 @@ class _File(NamedTuple):
     path: Path
     metadata: pq.FileMetaData
     partition: dict[str, str]  # Columns that a folder name such as year=1990 gives to the whole file.
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, PermissionError):
-        raise
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"{path} is truncated, damaged or not a Parquet file. Arrow says: {error}") from None
 
 
 class ParquetStore(Store):
@@ -51,7 +41,10 @@ class ParquetStore(Store):
     def _read(self, file: _File, rows: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
         stored = [name for name in self._schema.names if name not in file.partition]
         options = {"metadata": file.metadata, "pre_buffer": False, "buffer_size": 1 << 20}
-        with _naming(file.path), pq.ParquetFile(file.path, page_checksum_verification=True, **options) as reader:
+        with (
+            naming(file.path, _FORMAT),
+            pq.ParquetFile(file.path, page_checksum_verification=True, **options) as reader,
+        ):
             for batch in reader.iter_batches(rows, groups, stored):
                 if batch.schema.equals(self._schema):
                     yield pa.Table.from_batches([batch])
@@ -133,7 +126,7 @@ def open_parquet(paths: Sequence[Path], root: Path | None = None) -> tuple[Parqu
     """The files as one table, matched by column name; and the columns that only index or partition the rows."""
     files, schemas = [], []
     for path in paths:
-        with _naming(path):
+        with naming(path, _FORMAT):
             metadata = pq.read_metadata(path)
         schema = metadata.schema.to_arrow_schema()
         partition = {name: value for name, value in _partition(path, root).items() if name not in schema.names}
