@@ -105,6 +105,8 @@ def main() -> None:
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     lacking = {need for need, here in (("gpu", found["gpu"]), ("showcase", SHOWCASE.exists())) if not here}
     skipped = [] if options.cases else [name for name, case in CASES.items() if lacking & set(case.needs)]
+    if "gpu" in lacking and any("gpu" in CASES[name].needs for name in options.cases):
+        print("| **There is no GPU: these figures are the CPU's** |")
     for name in options.cases or CASES:
         if name not in skipped:
             run_case(name, options.share, options.rounds)

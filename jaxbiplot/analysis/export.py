@@ -47,7 +47,7 @@ def export(fit: Fit, path: str | os.PathLike[str], data: Any = None) -> Path:
                 open_writer = pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter
                 options = {} if as_csv else {"use_dictionary": block.column_names[: -len(names)]}
                 writers.append(stack.enter_context(open_writer(str(scratch), block.schema, **options)))
-            writers[0].write_table(block)
+            writers[0].write_table(block.combine_chunks())  # At an empty chunk, Arrow 18 repeats rows of CSV.
 
         mapper.stream(("coordinates", *fit.measures), labels, write)
     return path

@@ -63,7 +63,7 @@ class ArrowStore(Piece):
 
     def copy_to(self, out: np.ndarray) -> None:
         if len(self.names) > 32:  # One call for all columns is then worth its extra copy.
-            with suppress(pa.ArrowTypeError):  # It takes only integers and floats.
+            with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):  # It takes only integers and floats.
                 tensors = (batch.to_tensor(null_to_nan=True, row_major=False) for batch in self.table.to_batches())
                 np.concatenate([tensor.to_numpy() for tensor in tensors if tensor.size], out=out, casting="unsafe")
                 return
