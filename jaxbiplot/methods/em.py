@@ -32,6 +32,8 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     """
     account, census, complete, varies = prepared.account, prepared.census, prepared.moments, prepared.varies
     assert census is not None
+    if not varies.any():
+        return complete, 0
     if complete.count < 2:
         _check_pairs(prepared)
     width = len(varies)
@@ -56,15 +58,17 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
         state = share * state + (1 - share) * maximize(fixed)
     accelerator = _Anderson()
     changes: list[float] = []
+    used = np.ix_(varies, np.append(varies, True))
     tolerance = TOLERANCE[prepared.feed.table.dtype]
     with progress("Fitting gaps", None, " steps") as advance:
         for iteration in range(1, MOST_ITERATIONS + 1):
             second = fixed + expect(precision_of(state[:, -1], state[:, :-1]))
             stepped, weight = maximize(second), second[-1, -1]
-            change, rounding = _whitened_change(state, stepped)
+            change, rounding = _whitened_change(state[used], stepped[used])
             changes.append(change)
             advance(1)
-            if change <= tolerance or (change <= rounding and np.argmin(changes) < len(changes) - _MEMORY):
+            stalled = min(changes[-_MEMORY:]) > min(changes[:-_MEMORY], default=np.inf) / 2
+            if (change <= tolerance or (change <= rounding and stalled)) and not _vanishing(state[used], stepped[used]):
                 scatter = weight * stepped[:, :-1] * np.outer(scale, scale)
                 count = complete.count + account.with_gaps
                 found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
@@ -98,6 +102,12 @@ def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, floa
     change = whitener @ (after - before)
     largest = max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max())
     return float(largest), 1e-13 / max(values[0], 1e-7)
+
+
+def _vanishing(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a tiny eigenvalue is still falling. Stopping then would count a collinear direction in the rank."""
+    old, new = np.linalg.eigvalsh(before[:, :-1]), np.linalg.eigvalsh(after[:, :-1])
+    return bool(((new > NOISE / 10) & (new < 0.999 * old)).any())
 
 
 class _Anderson:

@@ -38,33 +38,24 @@ _times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 def _invert(matrices: Array) -> Array:
     """Inverses of positive definite matrices stacked along the last axis, by the sweep operator.
 
-    Their size is up to 8, or a multiple of 8. LAPACK is no alternative: a call for each small matrix costs more than
-    its arithmetic, and jaxlib 0.10 deadlocks when as many batched calls run at once as it has threads.
+    LAPACK is no alternative: a call for each small matrix costs more than its arithmetic, and jaxlib 0.10 deadlocks
+    when as many batched calls run at once as it has threads. Sweeping blocks of pivots fails on collinear variables.
     """
     size = len(matrices)
 
-    def sweep_one(pivot: Array, a: Array) -> Array:
+    def sweep(pivot: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        a, row = state  # The pivot's row is carried apart from the matrices, so that XLA updates those in place.
         here = (jnp.arange(size) == pivot)[:, None]
-        row = jnp.where(here, -1.0, a[pivot])
-        return jnp.where(here[:, None] | here[None], 0.0, a) - row[:, None] * (row / a[pivot, pivot])[None]
+        inverse, row = 1 / row[pivot], jnp.where(here, -1.0, row)
+        a = jnp.where(here[:, None] | here[None], 0.0, a) - (row[:, None] * row[None]) * inverse
+        return a, a[jnp.minimum(pivot + 1, size - 1)]
 
-    def sweep_eight(number: Array, a: Array) -> Array:
-        here, rows = jnp.arange(size) // 8 == number, lax.dynamic_slice_in_dim(a, 8 * number, 8, axis=1)
-        pivots = lax.dynamic_slice_in_dim(rows, 8 * number, 8, axis=2)
-        inverse = jnp.moveaxis(_invert(jnp.moveaxis(pivots, 0, -1)), -1, 0)
-        rows = jnp.where(here, -jnp.tile(jnp.eye(8), size // 8), rows)
-        solved = _times(inverse, rows)
-        solved += _times(inverse, rows - _times(pivots, solved))  # Collinear variables need this refinement.
-        return jnp.where(here[:, None] | here[None], 0.0, a) - _times(rows.mT, solved)
-
-    if size <= 8:
-        return -lax.fori_loop(0, size, sweep_one, matrices)
-    return -jnp.moveaxis(lax.fori_loop(0, size // 8, sweep_eight, jnp.moveaxis(matrices, -1, 0)), 0, -1)
+    return -lax.fori_loop(0, size, sweep, (matrices, matrices[0]))[0]
 
 
 def locate(missing: Array, precision: Array, slots: int) -> Gaps:
     """List the gaps that `missing` marks, with their covariances. No unit may have more gaps than `slots`."""
-    width, slots = len(missing), slots if slots <= 8 else -(-slots // 8) * 8
+    width = len(missing)
     so_far = contract(jnp.tri(width, dtype="float32"), missing.astype("float32"), 1, 0).astype("int32")
     variable = short_sum((so_far <= jnp.arange(slots, dtype="int32")[:, None, None]).astype("int32"), 1)
     used = (variable < width)[:, None] & (variable < width)[None]
