@@ -45,7 +45,6 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     center = np.append(((complete.origin - origin) + complete.shift) / scale, 1)
     fixed = np.pad(complete.scatter / scale / scale[:, None], (0, 1)) + complete.weight * np.outer(center, center)
     mask = np.outer(varies, np.append(varies, True))
-    weight = complete.weight
 
     def maximize(second: np.ndarray) -> np.ndarray:
         mean = second[:-1, -1] / second[-1, -1]

@@ -195,6 +195,5 @@ def _principal_axes(
         single=root.condition <= MOST_CONDITION_FOR_FLOAT32 and fits_float32(np.append(deviation, multipliers)),
         covariance=covariance,
         whitener=None if wide else whitener,
-        numerical_rank=rank,
         passes=iterations,
     )

@@ -55,7 +55,6 @@ class Spectrum:
         loadings: m x r, the variables' covariances with those coordinates.
         whitener: Maps a centered row to a vector as long as its standardized distance; None where only the kept
             dimensions give distances. Its rows begin with the axes where it is square.
-        numerical_rank: Dimensions above the rounding error, where the solver finds that out.
         single: Whether float32 is enough to map rows.
         residuals: |C v - eigenvalue v| / eigenvalue for each vector of the randomized solver.
     """
@@ -74,7 +73,6 @@ class Spectrum:
     single: bool
     covariance: np.ndarray | None = None
     whitener: np.ndarray | None = None
-    numerical_rank: int | None = None
     residuals: np.ndarray | None = None
     passes: int = 0
 

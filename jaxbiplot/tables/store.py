@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +29,6 @@ class Store(ABC):
     n_rows: int
     names: tuple[Hashable, ...]
     types: tuple[np.dtype[Any] | None, ...]  # The float type of each column; None where it does not hold numbers.
-    files: tuple[Path, ...] = ()
 
     @abstractmethod
     def select(self, names: Sequence[Hashable]) -> Store:
