@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxbiplot as jb
-from jaxbiplot.methods.codes import WELL_KNOWN
-from jaxbiplot.tables import delimited, parquet
+from jaxbiplot.tables import parquet, scratch
+from jaxbiplot.tables.codes import WELL_KNOWN
 from jaxbiplot.tables.roles import LABEL_WORDS, names_a_label
 from oracle import planted, punched
 
@@ -70,7 +70,7 @@ SOURCES = {
 @pytest.mark.parametrize("name", SOURCES)
 def test_every_source(name, tmp_path, small_blocks, monkeypatch):
     monkeypatch.setattr(parquet, "KEPT_CELLS", 0)
-    monkeypatch.setattr(delimited, "KEPT_BYTES", 0)
+    monkeypatch.setattr(scratch, "KEPT_BYTES", 0)
     make, kind = SOURCES[name]
     fit, truth = jb.pca(make(tmp_path)), jb.pca(X)
     assert isinstance(fit.project(), kind)

@@ -36,9 +36,7 @@ def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram
     if width > MOST_VARIABLES:
         raise ValueError(f"The table has {width:,} variables, and the limit is {MOST_VARIABLES:,}. Transpose it.")
     resident = isinstance(store, DeviceStore)
-    by_column = not resident and (
-        not isinstance(store, ArrayStore) or abs(store.array.strides[0]) < abs(store.array.strides[1])
-    )
+    by_column = store.by_column
     if accelerator:
         most = max(_power_of_two(BLOCK_BYTES["resident" if resident else "uploaded"] // (width * dtype.itemsize)), 8)
         rows = tile = min(most, 1024)

@@ -1,32 +1,22 @@
 """Missing-value codes: finding the well-known ones, and refusing fill values that are not among them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, Screen
 from jaxbiplot.engine.passes import count_codes, take_census
+from jaxbiplot.tables.codes import WELL_KNOWN, Codes, by_column, code_matrix, far_outside, judge
 from jaxbiplot.wording import listed
 from jaxbiplot_kernels.census import Census
-
-_FLOAT32_MAX = float(np.finfo("float32").max)
-_NINES = (999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99999.0, 99999.9, 999999.0, 32767.0, 9.99e33, 1e20, 1e30)
-_LARGE = (*_NINES, 1e35, 1e36, 9.969209968386869e36, _FLOAT32_MAX)  # The long one is NetCDF's default.
-# docs/data.md shows this list.
-WELL_KNOWN = np.array([-99.0, -99.9, -99.99, -32768.0, -2147483647.0, -2147483648.0, *_LARGE, *np.negative(_LARGE)])
-
-Codes = Mapping[Hashable, tuple[float, ...]]  # For each variable that has any.
 
 
 def make_screen(
     variables: Sequence[Hashable], codes: Codes, dtype: np.dtype, center: np.ndarray | float = 0.0
 ) -> Screen:
     """A screen for these codes. Its bounds are the nearest codes on either side of `center`."""
-    matrix = np.full((max(map(len, codes.values()), default=0), len(variables)), np.nan)
-    for position, name in enumerate(variables if codes else ()):
-        own = codes.get(name, ())
-        matrix[: len(own), position] = own
+    matrix = code_matrix(variables, codes)
     with np.errstate(invalid="ignore", over="ignore"):
         margin = np.nan_to_num(1e-6 * abs(matrix), posinf=0)  # A code may have been rounded to float32.
         low = np.where(matrix <= center, matrix + margin, -np.inf).max(0, initial=-np.inf)
@@ -43,19 +33,6 @@ def ends_in_a_code(low: np.ndarray, high: np.ndarray) -> bool:
     with np.errstate(invalid="ignore", over="ignore"):
         ends, slack = np.stack([low, high]), 1e-6 * np.maximum(abs(low), abs(high))
         return any(((abs(ends - code) <= slack) & np.isfinite(ends)).any() for code in WELL_KNOWN)
-
-
-def far_outside(codes: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Codes by variables: whether the code lies more than `reach` outside the range."""
-    return (codes[:, None] < low - reach) | (codes[:, None] > high + reach)
-
-
-def judge(codes: np.ndarray, low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """Codes by variables: whether it is a code there, given the rest of the variable's values.
-
-    It is if it lies three standard deviations beyond them, if it alone is negative, or if there is no rest.
-    """
-    return far_outside(codes, low, high, 3 * deviation) | ((codes[:, None] < 0) & (low >= 0))
 
 
 def spread(census: Census) -> tuple[np.ndarray, np.ndarray]:
@@ -83,14 +60,10 @@ def find_codes(feed: Feed, census: Census) -> tuple[Codes, dict[float, int]]:
         return {}, {}
     counts = count_codes(feed, np.pad(candidates, (0, -len(candidates) % 8), constant_values=np.nan))[: len(candidates)]
     if table.na_values is None:
-        rest = take_census(screened(feed, _by_variable(table.variables, candidates, counts > 0)), least=1)
+        rest = take_census(screened(feed, by_column(table.variables, candidates, counts > 0)), least=1)
         counts = counts * judge(candidates, rest.low, rest.high, spread(rest)[1])
     cells = {float(code): int(count) for code, count in zip(candidates, counts.sum(1), strict=True) if count}
-    return _by_variable(table.variables, candidates, counts > 0), cells
-
-
-def _by_variable(variables: Sequence[Hashable], codes: np.ndarray, applies: np.ndarray) -> Codes:
-    return {variables[j]: tuple(codes[applies[:, j]].tolist()) for j in np.flatnonzero(applies.any(0)).tolist()}
+    return by_column(table.variables, candidates, counts > 0), cells
 
 
 def codes_for_new_data(
@@ -98,7 +71,7 @@ def codes_for_new_data(
 ) -> Codes:
     """The codes that a fit found, and the well-known ones that lie so far out that no new row could mean them."""
     applies = far_outside(WELL_KNOWN, low, high, np.where(deviation > 0, 10 * deviation, np.inf))
-    far = _by_variable(variables, WELL_KNOWN, applies)
+    far = by_column(variables, WELL_KNOWN, applies)
     return {name: tuple(dict.fromkeys((*found.get(name, ()), *far.get(name, ())))) for name in (*found, *far)}
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxbiplot.engine.feed import Feed, refuse_infinities
 from jaxbiplot.engine.passes import NotFiniteError, take_census, take_moments
-from jaxbiplot.methods.codes import Codes, ends_in_a_code, find_codes, refuse_fill_values, screened, spread
+from jaxbiplot.methods.codes import ends_in_a_code, find_codes, refuse_fill_values, screened, spread
+from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.census import Census
@@ -30,6 +31,7 @@ class Account:
         left_out: Rows with fewer.
         with_gaps: Rows that were fitted from their observed cells.
         unweighted: Rows of zero weight.
+        notes: Those of the table.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Account:
     left_out: int = 0
     with_gaps: int = 0
     unweighted: int = 0
+    notes: tuple[str, ...] = ()
 
 
 class Prepared(NamedTuple):
@@ -83,6 +86,7 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, *, most_for_matr
         table.na_values,
         least,
         feed.weights is not None,
+        notes=table.notes,
     )
     dtype = FLOAT64 if account.weighted or table.n_rows * width < SMALL else table.dtype
     prepared = None

@@ -8,6 +8,7 @@ from jaxbiplot.engine.feed import Feed
 from jaxbiplot.methods.preparation import Account
 from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.tables.reading import read
+from jaxbiplot.tables.stored import FileStore
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted, listed
 
@@ -33,7 +34,7 @@ def match(data: Any, variables: Sequence[Hashable], account: Account) -> Table:
     table = data if isinstance(data, Table) else read(data, variables=())
     names = table.store.names
     unnamed = all(isinstance(name, int) for name in (*account.columns, *account.labels))
-    if isinstance(table.store, ArrayStore):
+    if isinstance(table.store, ArrayStore | FileStore) and names == tuple(range(len(names))):
         if unnamed and len(names) == len(account.columns) + len(account.labels) and set(variables) <= set(names):
             return table.with_variables(variables)
         for columns in (account.columns, variables):

@@ -16,7 +16,7 @@ _MOST_VARIABLES, _MOST_DIMENSIONS = 16, 4
 
 def notes(fit: Fit) -> list[str]:
     account, spectrum, width = fit.account, fit.spectrum, len(fit.variables)
-    found = []
+    found = list(account.notes)
     if account.masked:
         codes = [f"{code:.7g} ({counted(cells, 'cell')})" for code, cells in account.masked.items()]
         found.append(f"Read as missing: {listed(codes)}, in {listed(account.codes, 6)}.")

@@ -15,8 +15,9 @@ from matplotlib.colors import Colormap, ListedColormap, LogNorm, Normalize, to_h
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from jaxbiplot.methods.codes import WELL_KNOWN, judge
 from jaxbiplot.plots.canvas import AS_TEXT, BLUE, GRAY, root_figure, shorten
+from jaxbiplot.tables.arrays import ArrayStore
+from jaxbiplot.tables.codes import is_code, search
 from jaxbiplot.tables.frames import from_vector
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
@@ -124,7 +125,7 @@ class Mean(Density):
             if len(values := (values := self._values(piece))[~np.isnan(values)]):
                 kept += [values[:: column.n_rows // 100_000 | 1].copy(), [values.min(), values.max()]]
         sample = np.concatenate(kept) if kept else np.empty(0)
-        self.codes = _codes_in(sample) if codes is None else np.array(codes)
+        self.codes = np.array(search(ArrayStore(sample[:, None]), codes).get(0, ()) if codes is None else codes)
         sample = sample[~self._is_code(sample)]
         if not len(sample):
             raise ValueError(f"Column {column.names[0]!r} has no values to color by.")
@@ -135,7 +136,7 @@ class Mean(Density):
         self.blanks = False
 
     def _is_code(self, values: np.ndarray) -> np.ndarray:
-        return np.isin(values, [*self.codes, *self.codes.astype("float32")])
+        return np.asarray(is_code(values, self.codes[:, None]).any(0))
 
     def _values(self, piece: Piece) -> np.ndarray:
         if piece.types[0] is None:  # Dates, as years.
@@ -177,16 +178,6 @@ class Mean(Density):
             codes = f" (or {listed([f'{code:.7g}' for code in self.codes])})" if len(self.codes) else ""
             found.append(f"{units} no {self.name}{codes}, and are gray where alone.")
         return found
-
-
-def _codes_in(sample: np.ndarray) -> np.ndarray:
-    """The well-known missing-value codes in a sample that includes its column's extremes."""
-    with np.errstate(over="ignore"):
-        single, known = sample.astype("float32"), WELL_KNOWN.astype("float32")
-    present, rest = WELL_KNOWN[np.isin(known, single)], sample[~np.isin(single, known)]
-    if not len(rest):
-        return present
-    return present[judge(present, rest.min(keepdims=True), rest.max(keepdims=True), rest.std(keepdims=True))[:, 0]]
 
 
 class Categories(Density):

@@ -17,10 +17,17 @@ if TYPE_CHECKING:
 class ArrayStore(Piece):
     """An array in host memory. `columns` picks from it without a copy."""
 
-    def __init__(self, array: Any, columns: np.ndarray | None = None, names: tuple[Hashable, ...] | None = None):
+    def __init__(
+        self,
+        array: Any,
+        columns: np.ndarray | None = None,
+        names: tuple[Hashable, ...] | None = None,
+        types: tuple[np.dtype[Any] | None, ...] | None = None,
+    ):
         self.array, self.columns, self.n_rows = array, columns, len(array)
         self.names = tuple(range(array.shape[1])) if names is None else names
-        self.types = (float_type(array.dtype),) * len(self.names)
+        self.types = (float_type(array.dtype),) * len(self.names) if types is None else types
+        self.by_column = isinstance(array, np.ndarray) and abs(array.strides[0]) < abs(array.strides[1])
 
     def _like(self, array: Any, columns: np.ndarray | None, names: tuple[Hashable, ...]) -> ArrayStore:
         return type(self)(array, columns, names)
@@ -29,16 +36,20 @@ class ArrayStore(Piece):
         if tuple(names) == self.names:
             return self
         chosen = self.positions(names)
-        names = tuple(self.names[position] for position in chosen)
-        return self._like(self.array, np.array(names, int), names)
+        columns = np.array(chosen, int) if self.columns is None else self.columns[chosen]
+        return self._like(self.array, columns, tuple(self.names[position] for position in chosen))
 
     def cut(self, start: int, stop: int) -> Piece:
-        return ArrayStore(self.array[start:stop], self.columns, self.names)
+        return ArrayStore(self.array[start:stop], self.columns, self.names, self.types)
 
     def take(self, rows: np.ndarray) -> Piece:
         return ArrayStore(self.array[rows], self.columns, self.names)
 
     def copy_to(self, out: np.ndarray) -> None:
+        plain = type(self.array) is np.ndarray and self.array.dtype == out.dtype and self.array.flags.c_contiguous
+        if self.columns is not None and plain and out.flags.c_contiguous:
+            np.take(self.array, self.columns, 1, out, "clip")  # Several times quicker than indexing.
+            return
         values = self.array if self.columns is None else self.array[:, self.columns]
         np.copyto(out, values, casting="unsafe")
         if isinstance(values, np.ma.MaskedArray):

@@ -3,9 +3,6 @@
 import csv
 import io
 import re
-import shutil
-import tempfile
-import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -16,15 +13,14 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet as pq
 
 from jaxbiplot.tables.arrow import ArrowStore, naming
-from jaxbiplot.tables.parquet import check_same_columns, open_parquet
+from jaxbiplot.tables.parquet import check_same_columns
 from jaxbiplot.tables.roles import MISSING_WORDS, names_a_label
-from jaxbiplot.tables.store import Store
+from jaxbiplot.tables.scratch import gather
+from jaxbiplot.tables.store import Opened, Store
 
 _FORMAT = "a regular UTF-8 CSV"
-KEPT_BYTES = 1 << 27  # Larger input is converted once to a scratch Parquet file, so that no pass parses it again.
 _HEAD_BYTES = 1 << 22
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
@@ -204,36 +200,10 @@ class _Converter:
                     yield table
 
 
-def open_delimited(paths: Sequence[Path], missing_words: Sequence[str]) -> Store:
+def open_delimited(paths: Sequence[Path], missing_words: Sequence[str]) -> Opened:
     """The files as one table, matched by column name. They are parsed twice if a late cell changes a column's type."""
     converter = _Converter(paths, missing_words)
     store: Store = ArrowStore(pa.table({}))
     while not converter.settled:
-        store = _gather(converter.batches())
-    return store
-
-
-def _gather(batches: Iterator[pa.Table]) -> Store:
-    kept, size = [], 0
-    for table in batches:
-        kept.append(table)
-        size += table.nbytes
-        if size > KEPT_BYTES:
-            break
-    else:
-        return ArrowStore(pa.concat_tables(kept) if kept else pa.table({}))
-    folder = Path(tempfile.mkdtemp(prefix="jaxbiplot-"))
-    try:
-        with pq.ParquetWriter(
-            folder / "rows.parquet", table.schema, compression="none", use_dictionary=False
-        ) as writer:
-            writer.write_table(pa.concat_tables(kept))
-            kept.clear()
-            for table in batches:
-                writer.write_table(table)
-        store, _ = open_parquet([folder / "rows.parquet"])
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
-    return store
+        store = gather(converter.batches())
+    return Opened(store)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxbiplot.tables.arrow import ArrowStore, arrow_types, naming
-from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.store import Opened, Piece, Store
 from jaxbiplot.wording import listed
 
 _FORMAT = "a Parquet"
@@ -27,8 +27,8 @@ class _File(NamedTuple):
 
 
 class ParquetStore(Store):
-    def __init__(self, files: list[_File], schema: pa.Schema):
-        self._files, self._schema = files, schema
+    def __init__(self, files: list[_File], schema: pa.Schema, scratch: object = None):
+        self._files, self._schema, self._scratch = files, schema, scratch
         self.n_rows = sum(file.metadata.num_rows for file in files)
         self.names, self.types = tuple(schema.names), arrow_types(schema)
         self._sample: Piece | None = None
@@ -36,7 +36,8 @@ class ParquetStore(Store):
     def select(self, names: Sequence[Hashable]) -> Store:
         if tuple(names) == self.names:
             return self
-        return ParquetStore(self._files, pa.schema([self._schema.field(i) for i in self.positions(names)]))
+        schema = pa.schema([self._schema.field(i) for i in self.positions(names)])
+        return ParquetStore(self._files, schema, self._scratch)
 
     def _read(self, file: _File, rows: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
         stored = [name for name in self._schema.names if name not in file.partition]
@@ -122,8 +123,8 @@ def _partition(path: Path, root: Path | None) -> dict[str, str]:
     return {name: value for name, value in pairs}  # noqa: C416
 
 
-def open_parquet(paths: Sequence[Path], root: Path | None = None) -> tuple[ParquetStore, list[str]]:
-    """The files as one table, matched by column name; and the columns that only index or partition the rows."""
+def open_parquet(paths: Sequence[Path], root: Path | None = None, scratch: object = None) -> Opened:
+    """The files as one table, matched by column name. Columns that only index or partition the rows are labels."""
     files, schemas = [], []
     for path in paths:
         with naming(path, _FORMAT):
@@ -141,7 +142,8 @@ def open_parquet(paths: Sequence[Path], root: Path | None = None) -> tuple[Parqu
         if all(file.partition.get(name, "").isdecimal() and not file.partition[name].startswith("0") for file in files):
             joined = joined.set(joined.get_field_index(name), pa.field(name, pa.int64()))
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return ParquetStore(files, joined), [name for name in [*index, *files[0].partition] if name in joined.names]
+    labels = [name for name in [*index, *files[0].partition] if name in joined.names]
+    return Opened(ParquetStore(files, joined, scratch), labels)
 
 
 def check_same_columns(first: Path, expected: Sequence[str], path: Path, found: Sequence[str]) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from jaxbiplot.tables.arrays import DeviceStore, JaxStore, from_array
-from jaxbiplot.tables.store import Store
+from jaxbiplot.tables.store import Opened, Store
+from jaxbiplot.tables.stored import open_npy
 from jaxbiplot.tables.table import Table, check_variables, file_stamps, guess_variables
 
 _PARQUET = {".parquet", ".parq", ".pq"}
@@ -38,7 +39,7 @@ def read(source: Any, variables: Any = None, *, labels: Any = None, na_values: A
     else:
         paths, root = find_files(source)
         stamps = file_stamps(paths)
-        store, indexes = _open_files(paths, root, words) if paths else (_open_container(source), [])
+        store, indexes, notes, own = _open_files(paths, root, words) if paths else Opened(_open_container(source))
         name = _describe(source, paths, root)
         if store.n_rows == 0:
             raise ValueError(f"{name} has no rows.")
@@ -46,7 +47,7 @@ def read(source: Any, variables: Any = None, *, labels: Any = None, na_values: A
             chosen = guess_variables(store, [*labels, *indexes])
         else:
             chosen = check_variables(store, as_list(variables))
-        table = Table(store, chosen, name, codes, stamps)
+        table = Table(store, chosen, name, own if codes is None else codes, stamps, notes)
     return table.without(labels) if labels else table
 
 
@@ -117,7 +118,7 @@ def _natural_order(path: Path) -> list[Any]:
     return [int(run) if position % 2 else run for position, run in enumerate(re.split(r"(\d+)", str(path)))]
 
 
-def _open_files(paths: list[Path], root: Path | None, missing_words: list[str]) -> tuple[Store, list[str]]:
+def _open_files(paths: list[Path], root: Path | None, missing_words: list[str], **station_options: Any) -> Opened:
     suffixes = {path.suffix.lower() for path in paths}
     if unsupported := suffixes & _NOT_YET:
         raise ValueError(f"{min(unsupported)} files cannot be read. Use Parquet, CSV or .npy, or pass a data frame.")
@@ -126,16 +127,12 @@ def _open_files(paths: list[Path], root: Path | None, missing_words: list[str]) 
 
         return open_parquet(paths, root)
     if suffixes == {".npy"} and len(paths) == 1:
-        try:
-            array = np.load(paths[0], mmap_mode="r")
-        except (ValueError, EOFError) as error:
-            raise ValueError(f"{paths[0]} is truncated, damaged or not an array of numbers: {error}") from None
-        return from_array(array), []
+        return Opened(open_npy(paths[0]))
     if suffixes & {*_PARQUET, ".npy"}:
         raise ValueError("Files that are read together must be all Parquet or all CSV.")
     from jaxbiplot.tables.delimited import open_delimited
 
-    return open_delimited(paths, missing_words), []
+    return open_delimited(paths, missing_words)
 
 
 def _open_container(source: Any) -> Store:

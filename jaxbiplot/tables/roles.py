@@ -8,10 +8,11 @@ import numpy as np
 from jaxbiplot.tables.store import Store
 
 # docs/data.md shows this list, and a test keeps the two equal.
+_PLACE_WORDS = "lat latitude lon lng longitude elev elevation stnelev altitude"
 LABEL_WORDS = (
     "id ids identifier index unnamed unit name code station stn site wmo wban usaf "
     "date datetime time timestamp year yr yyyy yyyymm yyyymmdd month day doy hour decade datum jahr monat "
-    "lat latitude lon lng longitude elev elevation stnelev altitude flag flags qc"
+    f"{_PLACE_WORDS} flag flags qc"
 ).split()
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", "--", "---", "***", ".", "?")
@@ -28,6 +29,11 @@ def names_a_label(name: Hashable) -> bool:
     if not isinstance(name, str):
         return False
     return not name.strip() or any(word.lower() in LABEL_WORDS for word in _WORD.findall(name))
+
+
+def names_a_place(name: Hashable) -> bool:
+    """Whether a column is a latitude, longitude or elevation. Unlike an identifier, it may hold a code such as 9999."""
+    return isinstance(name, str) and any(word.lower() in _PLACE_WORDS.split() for word in _WORD.findall(name))
 
 
 def check_text(store: Store, name: Hashable, *, required: bool) -> None:

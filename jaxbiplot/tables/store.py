@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Store(ABC):
     n_rows: int
     names: tuple[Hashable, ...]
     types: tuple[np.dtype[Any] | None, ...]  # The float type of each column; None where it does not hold numbers.
+    by_column = True  # Whether a column's cells lie together, and not a row's.
 
     @abstractmethod
     def select(self, names: Sequence[Hashable]) -> Store:
@@ -88,7 +89,7 @@ class Store(ABC):
 
 
 class Piece(Store):
-    """A store whose rows are in memory."""
+    """A store that can be cut anywhere at no cost: its rows are in memory, or at known places in a file."""
 
     @abstractmethod
     def cut(self, start: int, stop: int) -> Piece:
@@ -108,6 +109,21 @@ class Piece(Store):
         out = np.empty((self.n_rows, len(self.names)), dtype, order="F")
         self.copy_to(out)
         return out
+
+
+class Opened(NamedTuple):
+    """What a reader returns.
+
+    Attributes:
+        labels: Numeric columns that the format knows are not variables, whatever their names.
+        notes: Sentences for the summary on what the reader converted, masked or skipped.
+        na_values: () where the format has codes of its own, so that no other number is taken for one.
+    """
+
+    store: Store
+    labels: Sequence[Hashable] = ()
+    notes: tuple[str, ...] = ()
+    na_values: tuple[float, ...] | None = None
 
 
 def labeled(values: np.ndarray, names: Sequence[Hashable], index: pd.Index | None) -> pd.DataFrame | pd.Series:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbiplot.tables.roles import check_text, names_a_label
+from jaxbiplot.tables.codes import Codes, code_matrix, mask, search
+from jaxbiplot.tables.roles import check_text, names_a_label, names_a_place
 from jaxbiplot.tables.store import FLOAT32, FLOAT64, Store
 from jaxbiplot.wording import counted, listed
 
@@ -36,6 +37,7 @@ class Table:
         variables: The columns that are analyzed, in order.
         na_values: Numbers that stand for a missing value. None leaves that to the rule for well-known codes.
         name: What the table was read from.
+        notes: Sentences on what reading converted, masked and left out.
     """
 
     store: Store
@@ -43,6 +45,7 @@ class Table:
     name: str
     na_values: tuple[float, ...] | None = None
     files: dict[Path, tuple[int, int]] = field(default_factory=dict)  # Size and time of each, when it was opened.
+    notes: tuple[str, ...] = ()
 
     @property
     def n_rows(self) -> int:
@@ -65,14 +68,20 @@ class Table:
         return FLOAT32 if set(self.numbers.types) == {FLOAT32} else FLOAT64
 
     def to_pandas(self) -> pd.DataFrame:
-        """The whole table in memory, labels and variables."""
+        """The whole table in memory, labels and variables, with NaN in place of missing-value codes."""
         self.check_files()
         frame = self.store.to_pandas().copy(deep=False)
-        for name in self.variables if self.na_values else ():
-            column = frame[name]
-            codes = np.array(self.na_values, FLOAT32 if column.dtype == FLOAT32 else FLOAT64)
-            frame[name] = column.mask(column.isin(codes))
+        for name, codes in self.codes(self.store.names).items():
+            column = self.store.select([name])
+            values = next(column.pieces(self.n_rows)).to_numpy(column.types[0])
+            frame[name] = mask(values, code_matrix([name], {name: codes}))[:, 0]
         return frame
+
+    def codes(self, names: Sequence[Hashable]) -> Codes:
+        """The missing-value codes in those of these columns that are variables or locate a row. It takes a pass."""
+        types, variables = dict(zip(self.store.names, self.store.types, strict=True)), set(self.variables)
+        measured = [name for name in names if types[name] is not None and (name in variables or names_a_place(name))]
+        return search(self.store.select(measured), self.na_values)
 
     def wrap(self, values: Any, names: Sequence[Hashable]) -> Any:
         """Per-row results in the kind of container that went in. What came from files is indexed by its labels."""
@@ -100,7 +109,7 @@ class Table:
     def __repr__(self) -> str:
         labels = f"\nLabels: {listed(self.labels)}" if self.labels else ""
         variables = f"{counted(len(self.variables), 'variable')} ({listed(self.variables)})"
-        return f"{self.name}: {counted(self.n_rows, 'row')}, {variables}{labels}"
+        return "\n".join([f"{self.name}: {counted(self.n_rows, 'row')}, {variables}{labels}", *self.notes])
 
 
 def check_variables(store: Store, names: Sequence[Hashable]) -> tuple[Hashable, ...]:

@@ -1,0 +1,82 @@
+"""Missing-value codes: the well-known ones, the rule that says where they are codes, and masking them on the host."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxbiplot.tables.store import Store
+
+_FLOAT32_MAX = float(np.finfo("float32").max)
+_NINES = (999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99999.0, 99999.9, 999999.0, 32767.0, 9.99e33, 1e20, 1e30)
+_LARGE = (*_NINES, 1e35, 1e36, 9.969209968386869e36, _FLOAT32_MAX)  # The long one is NetCDF's default.
+# docs/data.md shows this list.
+WELL_KNOWN = np.array([-99.0, -99.9, -99.99, -32768.0, -2147483647.0, -2147483648.0, *_LARGE, *np.negative(_LARGE)])
+
+Codes = Mapping[Hashable, tuple[float, ...]]  # For each column that has any.
+
+
+def far_outside(codes: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Codes by variables: whether the code lies more than `reach` outside the range."""
+    return (codes[:, None] < low - reach) | (codes[:, None] > high + reach)
+
+
+def judge(codes: np.ndarray, low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Codes by variables: whether it is a code there, given the rest of the variable's values.
+
+    It is if it lies three standard deviations beyond them, if it alone is negative, or if there is no rest.
+    """
+    return far_outside(codes, low, high, 3 * deviation) | ((codes[:, None] < 0) & (low >= 0))
+
+
+def by_column(names: Sequence[Hashable], codes: np.ndarray, applies: np.ndarray) -> Codes:
+    """`applies` is codes by columns."""
+    return {names[j]: tuple(codes[applies[:, j]].tolist()) for j in np.flatnonzero(applies.any(0)).tolist()}
+
+
+def is_code(values: np.ndarray, codes: Any) -> np.ndarray:
+    """A code such as -99.9 is still a code after a trip through float32. `codes` broadcasts against the values."""
+    with np.errstate(over="ignore"):
+        codes = np.asarray(codes, float)
+        return (values == codes.astype(values.dtype)) | (values == codes.astype("float32"))
+
+
+def code_matrix(names: Sequence[Hashable], codes: Codes) -> np.ndarray:
+    """A column of codes for each name, with NaN where it has no more."""
+    matrix = np.full((max(map(len, codes.values()), default=0), len(names)), np.nan)
+    for position, name in enumerate(names if codes else ()):
+        own = codes.get(name, ())
+        matrix[: len(own), position] = own
+    return matrix
+
+
+def mask(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Put NaN in place of the codes of a `code_matrix`, in a float array of rows by columns."""
+    for codes in matrix:
+        values[is_code(values, codes)] = np.nan
+    return values
+
+
+def search(numbers: Store, na_values: Sequence[float] | None) -> Codes:
+    """The codes that these columns hold, from one pass on the host. A fit gets the same from its own passes."""
+    known, width = WELL_KNOWN if na_values is None else np.array(na_values, float), len(numbers.names)
+    if not width or not len(known):
+        return {}
+    present = np.zeros((len(known), width), bool)
+    low, high = np.full(width, np.inf), np.full(width, -np.inf)
+    sums = np.zeros((3, width))
+    with np.errstate(all="ignore"):
+        for piece in numbers.pieces(max((1 << 20) // width, 1)):
+            values = piece.to_numpy()
+            least, most = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+            slack = np.nan_to_num(1e-6 * abs(known), posinf=0)
+            for number in np.flatnonzero((least <= known + slack) & (most >= known - slack)):
+                found = is_code(values, known[number])
+                present[number] |= found.any(0)
+                values[found] = np.nan
+            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+            sums += (values == values).sum(0), np.nansum(values, 0), np.nansum(values * values, 0)
+        deviation = np.sqrt(np.fmax(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 0))
+        if na_values is None:
+            present &= judge(known, low, high, np.fmin(deviation, np.fmax(high - low, 0) / 2))
+    return by_column(numbers.names, known, present)
