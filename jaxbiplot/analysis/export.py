@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from jaxbiplot.analysis.units import label_frame
 from jaxbiplot.files import check_destination, whole_file
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.arrow import ArrowStore
 from jaxbiplot.tables.frames import FrameStore
+from jaxbiplot.tables.naming import label_frame
 from jaxbiplot.tables.store import Piece
 
 FORMATS = (".parquet", ".csv")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincc, gammaln
 
-from jaxbiplot.analysis.units import label_frame
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.tables.frames import FrameStore
+from jaxbiplot.tables.naming import label_frame
 
 
 def surprise(distance: np.ndarray, freedom: np.ndarray) -> np.ndarray:

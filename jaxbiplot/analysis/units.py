@@ -1,44 +1,15 @@
-"""What tells the rows of a table apart: a frame's own index, and the label columns."""
+"""Units by name: words for a few rows, and the rows that a name stands for."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from jaxbiplot.tables.frames import FrameStore, own_index
+from jaxbiplot.tables.naming import label_frame, naming_columns
 from jaxbiplot.tables.roles import names_a_label
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import listed
-
-
-def label_frame(labels: pd.DataFrame, taken: Collection[Hashable], *, with_index: bool) -> pd.DataFrame:
-    """Labels, renamed where they clash with the `taken` names of results. `with_index` makes columns of the index."""
-    if with_index and own_index(labels):
-        labels = labels.reset_index(allow_duplicates=True)
-    names: list[object] = []
-    for name in labels.columns:
-        while name in taken or name in names:
-            name = f"{name}_label"
-        names.append(name)
-    return labels.set_axis(names, axis=1)
-
-
-def _names(table: Table, rows: int) -> Iterator[pd.DataFrame]:
-    """The columns that could name a row, a run of rows at a time. Measurements such as latitude are not among them."""
-    is_frame = isinstance(table.store, FrameStore)
-    for piece in table.store.select(table.labels).pieces(rows) if table.labels or is_frame else ():
-        frame = label_frame(piece.to_pandas(), (), with_index=is_frame)
-        yield frame.loc[:, [dtype.kind != "f" for dtype in frame.dtypes]]
-
-
-def unit_names(table: Table) -> list[str]:
-    """A name for each row of a small table: the first label that tells them all apart, or the first two that do."""
-    frame = next(_names(table, table.n_rows), pd.DataFrame()).astype(str).fillna("")
-    columns = list(frame.columns[:8])
-    for chosen in [[name] for name in columns] + [[columns[0], name] for name in columns[1:]]:
-        if not frame.duplicated(chosen).any():
-            return [" ".join(row) for row in frame[chosen].to_numpy()]
-    return frame[columns[0]].tolist() if columns else list(map(str, range(table.n_rows)))
 
 
 def short_names(table: Table, rows: np.ndarray) -> list[str] | None:
@@ -62,7 +33,7 @@ def find_units(table: Table, units: Sequence[Hashable]) -> list[np.ndarray]:
     """For each unit, the rows that have it in the first label where any has. Failing that, it is a row's number."""
     found: dict[tuple[Hashable, int], list[np.ndarray]] = {}
     start, columns = 0, []
-    for frame in _names(table, 1 << 20):
+    for frame in naming_columns(table, 1 << 20):
         columns = list(frame.columns)
         for position, (_, column) in enumerate(frame.items()):
             for unit in units:
