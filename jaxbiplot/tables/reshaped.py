@@ -1,0 +1,54 @@
+"""What the ways of reshaping share: the size of a piece, the limit on columns, and the table that they return."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxbiplot.tables.codes import Codes, code_matrix, mask
+from jaxbiplot.tables.joined import JoinedStore
+from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.table import Table
+from jaxbiplot.wording import listed
+
+MOST_COLUMNS = 5_000_000  # Their names are held in memory.
+PIECE_CELLS = 1 << 20
+
+
+def piece_rows(width: int) -> int:
+    return max(PIECE_CELLS // max(width, 1), 1)
+
+
+def check_width(width: int, advice: str) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(f"The new table would have {width:,} columns, and the limit is {MOST_COLUMNS:,}. {advice}")
+
+
+def masked_frame(piece: Piece, codes: Codes) -> pd.DataFrame:
+    """The piece with NaN in place of codes, in a frame that may be changed."""
+    frame = piece.to_pandas().copy(deep=False)
+    for name in codes.keys() & set(piece.names):
+        column = piece.select([name])
+        values = next(column.pieces(piece.n_rows)).to_numpy(column.types[0])
+        frame[name] = mask(values, code_matrix([name], {name: codes[name]}))[:, 0]
+    return frame
+
+
+def codes_note(codes: Codes) -> list[str]:
+    found = [f"{code:.7g}" for code in np.unique([code for own in codes.values() for code in own])]
+    return [f"Read as missing: {listed(found)}, in {listed(codes, 6)}."] if codes else []
+
+
+class ReshapedStore(JoinedStore):
+    """Labels beside numbers. The rows are new, so results are indexed by those labels, whatever the source was."""
+
+    def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
+        return super().wrap(values, names, labels.select(self.stores[0].names))
+
+
+def reshaped(source: Table, labels: Store, numbers: Store, how: str, notes: Sequence[str]) -> Table:
+    """The codes of the source must have been masked: no number of the new table is taken for one."""
+    store = ReshapedStore([labels, numbers], labels.names + numbers.names, labels.types + numbers.types)
+    store.positions(labels.names)  # A repeated name is an error.
+    return Table(store, numbers.names, f"{source.name}, {how}", (), source.files, (*source.notes, *notes))
