@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.codes import Codes, search
+from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.conditions import from_mapping, from_text
 from jaxbiplot.tables.filtered import FilteredStore, Marks
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.tables.naming import with_index
-from jaxbiplot.tables.reshaped import masked_frame, piece_rows
-from jaxbiplot.tables.roles import names_a_label, names_a_place
+from jaxbiplot.tables.reshaped import all_codes, masked_frame, piece_rows
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted
@@ -73,14 +72,7 @@ def row_filter(table: Table, where: Any) -> RowFilter:
             raise ValueError(f"where={where!r} has no condition on any column.")
     elif not callable(where):
         raise TypeError(f"where= takes text, a mapping or a function, and not a {type(where).__name__}.")
-    store = _tested(table.store, columns)
-    numeric = [name for name, dtype in zip(store.names, store.types, strict=True) if dtype is not None]
-    codes = {}
-    for name, found in search(store.select(numeric), table.na_values).items():
-        measured = name in table.variables or names_a_place(name) or not names_a_label(name)
-        if found := tuple(code for code in found if measured or code < 0):  # 9999 may well be a station.
-            codes[name] = found
-    return RowFilter(test, columns, codes)
+    return RowFilter(test, columns, all_codes(table, _tested(table.store, columns)))
 
 
 def keep_rows(table: Table, where: Any) -> Table:
