@@ -1,7 +1,7 @@
 """Which columns are variables, and which only name, date or locate a row."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -9,31 +9,73 @@ from jaxbiplot.tables.store import Store
 
 # docs/data.md shows this list, and a test keeps the two equal.
 _PLACE_WORDS = "lat latitude lon lng longitude elev elevation stnelev altitude"
+_QUALITY_WORDS = "flag flags qc qn eor attributes"
 LABEL_WORDS = (
     "id ids identifier index unnamed unit name code station stn site wmo wban usaf "
     "date datetime time timestamp year yr yyyy yyyymm yyyymmdd month day doy hour decade datum jahr monat "
-    f"{_PLACE_WORDS} flag flags qc"
+    f"{_PLACE_WORDS} {_QUALITY_WORDS} dir direction"
 ).split()
 
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", "--", "---", "***", ".", "?")
+# Dates, hours, directions and codes, whose short names say so only beside the column that marks their agency's layout.
+_LABELS_BESIDE = {
+    "yyyy": "mm dd hh",
+    "yy": "yy mm dd hh",
+    "year": "mo dy",
+    "yyyymmdd": "hh dd ddvec ww ix fhxh fhnh fxxh tnh txh t10nh rhxh pxh pnh vvnh vvxh uxh unh",  # KNMI
+    "mess_datum": "d dd dd_10 dx_10 ww rskf rsf wrtr rs_ind",  # DWD
+    "date": "wdf1 wdf2 wdf5 wdfg wdfi wdfm pgtm fmtm",  # Climate Data Online
+}
+_MONTHS = "january february march april may june july august september october november december".split()
+_SUMMARIES_OF_MONTHS = (
+    "jd dn djf mam jja son win spr sum aut winter spring summer autumn fall "
+    "ann annual annmean metann annualmean annualtotal yearly total mean avg average"
+).split()
+
+MISSING_WORDS = frozenset(
+    ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", ".", "?"]
+    + [sign * length for sign in "-*" for length in range(1, 13)]
+)
+MARKS = r"^<\s*|\s*([*#$†‡]+|\|\|)$"  # What may stand around a number: 12.3* is an estimate, and <31 a bound.
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_MEASURED_IN = re.compile(r"[(\[](°[CF]|deg ?[CF]|mm|cm|[hk]Pa|km/h|m/s|%)[)\]]$")
 # Wide enough to know a number by sight even where it cannot be read: 1,234.5 or $12 or 12.3* or (7) or 4 %.
 _NUMBER_BY_SIGHT = (
     r"[-+\u2212(<>'$€£ ]*(\d+|\d{1,3}([.,'\u2019\u00a0\u202f ]\d{3})+)?[.,]?\d+([eE][-+]?\d+)?[-%*#)$€£\u00a0 ]*"
 )
 
 
+def _has_word(name: str, words: Sequence[str]) -> bool:
+    return any(word.lower() in words for word in _WORD.findall(name))
+
+
 def names_a_label(name: Hashable) -> bool:
-    """Whether a column's name is empty or has one of the label words in it."""
+    """Whether a column's name is empty or has one of the label words in it. 'Stn Press (kPa)' is a measurement."""
     if not isinstance(name, str):
         return False
-    return not name.strip() or any(word.lower() in LABEL_WORDS for word in _WORD.findall(name))
+    words = f"{_PLACE_WORDS} {_QUALITY_WORDS}".split() if _MEASURED_IN.search(name) else LABEL_WORDS
+    return not name.strip() or _has_word(name, words)
 
 
 def names_a_place(name: Hashable) -> bool:
     """Whether a column is a latitude, longitude or elevation. Unlike an identifier, it may hold a code such as 9999."""
-    return isinstance(name, str) and any(word.lower() in _PLACE_WORDS.split() for word in _WORD.findall(name))
+    return isinstance(name, str) and _has_word(name, _PLACE_WORDS.split())
+
+
+def named_labels(names: Sequence[Hashable]) -> set[Hashable]:
+    """The columns that name, date or locate a row, or hold codes, by their own names or by those beside them."""
+    lower = {name: name.strip().lower() for name in names if isinstance(name, str)}
+    beside = {word for key in _LABELS_BESIDE.keys() & lower.values() for word in _LABELS_BESIDE[key].split()}
+    return {name for name in lower if lower[name] in beside or names_a_label(name)}
+
+
+def summaries_of_months(names: Sequence[Hashable]) -> set[Hashable]:
+    """The seasons and annual values of a table that has all twelve months."""
+    bare = {name: re.sub(r"[\W_]", "", name.lower()) for name in names if isinstance(name, str)}
+    present = set(bare.values())
+    if not all(present & {month[:3], month[:4], month} for month in _MONTHS):
+        return set()
+    return {name for name in bare if bare[name] in _SUMMARIES_OF_MONTHS}
 
 
 def check_text(store: Store, name: Hashable, *, required: bool) -> None:
@@ -55,8 +97,9 @@ def check_text(store: Store, name: Hashable, *, required: bool) -> None:
     for piece in column.pieces(1 << 16) if is_text else ():
         text = piece.to_pandas().iloc[:, 0].reset_index(drop=True).dropna().astype(str)
         bad = text[pd.to_numeric(text, errors="coerce").isna()]
-        # A CSV column may have "NA" or "1,5", so another bad cell is more likely to be why it was left as text.
-        worse = (worse := words(bad))[~worse.str.fullmatch(r"[-+]?\d*,\d+")]
+        # A CSV column may have "NA", "1,5" or "2*", so another bad cell is more likely to be why it was left as text.
+        bare = (worse := words(bad)).str.replace(MARKS, "", regex=True)
+        worse = worse[~bare.str.fullmatch(r"[-+]?\d*[.,]?\d+")]
         if len(worse) or (len(bad) and culprit is None):
             row = (worse if len(worse) else bad).index[0]
             culprit = f"data row {start + row + 1:,} has {text[row]!r}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbiplot.tables.codes import Codes, code_matrix, mask, search
-from jaxbiplot.tables.roles import check_text, names_a_label, names_a_place
+from jaxbiplot.tables.roles import check_text, named_labels, names_a_place, summaries_of_months
 from jaxbiplot.tables.store import FLOAT32, FLOAT64, Store
 from jaxbiplot.wording import counted, listed
 
@@ -126,9 +126,9 @@ def check_variables(store: Store, names: Sequence[Hashable]) -> tuple[Hashable, 
 def guess_variables(store: Store, labels: Collection[Hashable]) -> tuple[Hashable, ...]:
     """The columns of numbers that are not labels, by their names or by `labels`."""
     store.positions([*labels, *store.names[:1]])  # An unknown or repeated name is an error.
-    variables = []
+    variables, left_out = [], {*labels, *named_labels(store.names), *summaries_of_months(store.names)}
     for name, dtype in zip(store.names, store.types, strict=True):
-        if name in labels or names_a_label(name):
+        if name in left_out:
             continue
         if dtype is None:
             check_text(store, name, required=False)
