@@ -12,15 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxbiplot.analysis.export import export as export
+    from jaxbiplot.analysis.north import north as north
     from jaxbiplot.analysis.outliers import outliers as outliers
     from jaxbiplot.methods.fit import Fit as Fit
+    from jaxbiplot.methods.merging import merge as merge
+    from jaxbiplot.methods.merging import update as update
     from jaxbiplot.methods.pca import pca as pca
+    from jaxbiplot.methods.saving import load as load
+    from jaxbiplot.methods.saving import save as save
     from jaxbiplot.methods.svd import svd as svd
     from jaxbiplot.plots.biplot import plot as plot
+    from jaxbiplot.plots.eofs import eof_maps as eof_maps
     from jaxbiplot.plots.scree import scree as scree
     from jaxbiplot.tables.examples import gabriel_temperatures as gabriel_temperatures
     from jaxbiplot.tables.examples import simulate_stations as simulate_stations
     from jaxbiplot.tables.reading import read as read
+    from jaxbiplot.tables.reshaping.pivoting import pivot as pivot
+    from jaxbiplot.tables.reshaping.transposing import transpose as transpose
     from jaxbiplot.tables.table import Table as Table
 
 __version__ = "0.1.0"
@@ -29,15 +37,23 @@ __version__ = "0.1.0"
 _MODULES = {
     "Fit": "methods.fit",
     "Table": "tables.table",
+    "eof_maps": "plots.eofs",
     "export": "analysis.export",
     "gabriel_temperatures": "tables.examples",
+    "load": "methods.saving",
+    "merge": "methods.merging",
+    "north": "analysis.north",
     "outliers": "analysis.outliers",
     "pca": "methods.pca",
+    "pivot": "tables.reshaping.pivoting",
     "plot": "plots.biplot",
     "read": "tables.reading",
+    "save": "methods.saving",
     "scree": "plots.scree",
     "simulate_stations": "tables.examples",
     "svd": "methods.svd",
+    "transpose": "tables.reshaping.transposing",
+    "update": "methods.merging",
 }
 __all__ = list(_MODULES)
 

@@ -23,6 +23,6 @@ def suggestion(name: Hashable, known: Iterable[Hashable]) -> str:
     return f" Did you mean {spelled[close[0]]!r}?" if close else ""
 
 
-def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
+def check_choice(argument: str, value: object, choices: Collection[Hashable]) -> None:
     if value not in choices:
         raise ValueError(f"{argument}={value!r} is not one of {listed(choices, quote=True)}.")

@@ -34,7 +34,7 @@ def small_blocks(monkeypatch):
 def as_accelerator(monkeypatch):
     """The CPU takes a GPU's path: all tiles at once, uploaded blocks, and JAX arrays cut where they lie."""
     from jaxbiplot.engine import feed
-    from jaxbiplot.tables import arrays, reading
+    from jaxbiplot.tables import arrays, opening
 
     monkeypatch.setattr(feed, "is_accelerator", lambda device: True)
-    monkeypatch.setattr(reading, "JaxStore", arrays.DeviceStore)
+    monkeypatch.setattr(opening, "JaxStore", arrays.DeviceStore)

@@ -72,12 +72,12 @@ def test_every_local_device_works_and_sharded_data_stays_put():
     code = """
 import jax, numpy as np, jaxbiplot as jb
 from jaxbiplot.engine import feed, staging
-from jaxbiplot.tables import arrays, reading
+from jaxbiplot.tables import arrays, opening
 from oracle import planted, punched
 x = punched(planted(30_000, 5, dtype="float32"), 0.05)
 expected = jb.pca(x, device="cpu:2").project()
 staging.BLOCK_BYTES = dict.fromkeys(staging.BLOCK_BYTES, 1 << 16)
-feed.is_accelerator, reading.JaxStore = lambda device: True, arrays.DeviceStore
+feed.is_accelerator, opening.JaxStore = lambda device: True, arrays.DeviceStore
 mesh = jax.sharding.Mesh(np.array(jax.devices()), "rows")
 sharded = jax.device_put(x, jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("rows")))
 for data in (x, sharded, jax.device_put(x, jax.devices()[1])):

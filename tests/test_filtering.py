@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbiplot as jb
-from jaxbiplot.tables import filtered, parquet, reshaped, scratch
-from jaxbiplot.tables.filtering import row_filter
+from jaxbiplot.tables import parquet, scratch
+from jaxbiplot.tables.reshaping import filtered, reshaped
+from jaxbiplot.tables.reshaping.filtering import row_filter
 from oracle import planted
 
 X = planted(600, 3, dtype="float32")

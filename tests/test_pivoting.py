@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbiplot as jb
-from jaxbiplot.tables import combining, keys, reshaped, scratch, sorting
+from jaxbiplot.tables import scratch
 from jaxbiplot.tables.dates import MONTHS
+from jaxbiplot.tables.reshaping import combining, keys, reshaped, sorting
 
 
 def long_table(dates, seed=0, share=1.0, columns=("TMAX",), dtype="float32"):

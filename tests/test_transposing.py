@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbiplot as jb
-from jaxbiplot.tables import reshaped, scratch
+from jaxbiplot.tables import scratch
+from jaxbiplot.tables.reshaping import reshaped
 from oracle import planted
 
 

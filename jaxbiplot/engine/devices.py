@@ -1,6 +1,5 @@
 """Which devices do the work, and the JAX settings that hold while they do."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -31,11 +30,6 @@ def choose_devices(device: Any) -> tuple[Any, ...]:
     if number and int(number) >= len(found):
         raise ValueError(f"device={device!r}, but JAX finds only {len(found)} of that kind, numbered from 0.")
     return (found[int(number)],) if number else tuple(found)
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_accelerator(device: Any) -> bool:

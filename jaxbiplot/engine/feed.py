@@ -4,20 +4,25 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxbiplot.engine.devices import choose_devices, cores, is_accelerator, working_on
-from jaxbiplot.engine.progress import progress
+from jaxbiplot.engine.devices import choose_devices, is_accelerator, working_on
 from jaxbiplot.engine.staging import Stage, choose_layout
+from jaxbiplot.environment import cores
+from jaxbiplot.progress import progress
 from jaxbiplot.tables.arrays import DeviceStore
+from jaxbiplot.tables.codes import WELL_KNOWN
+from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.blocks import Block, Layout
 from jaxbiplot_kernels.census import all_within, mask_codes
+from jaxbiplot_kernels.lowrank import LowRank, fill_block
 
 
 class Screen(NamedTuple):
@@ -26,15 +31,16 @@ class Screen(NamedTuple):
     codes: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    fence: np.ndarray | None = None  # Two rows. Beyond them, every well-known code counts too.
 
 
 class Lane:
     """A thread that feeds one device. Blocks go to lanes in turn, so what each adds up is the same in every run."""
 
-    def __init__(self, stage: Stage, constants: tuple[Any, ...]):
+    def __init__(self, stage: Stage, constants: tuple[Any, ...], placed: dict[Any, tuple[Any, ...]]):
+        """`placed` holds the constants on each device, for all lanes."""
         self.stage, self.state = stage, None
-        self._constants = constants
-        self._placed: dict[Any, tuple[Any, ...]] = {}
+        self._constants, self._placed = constants, placed
 
     def totals(self, shape: tuple[int, ...], dtype: str) -> Any:
         """The lane's state, which starts as zeros, on the device at work."""
@@ -43,7 +49,7 @@ class Lane:
 
     def constants(self) -> tuple[Any, ...]:
         device = self.stage.device
-        if not self.stage.layout.at_once:
+        if not self.stage.layout.at_once and self.stage.layout.width <= 1024:  # Too small to be worth placing.
             return self._constants
         if device not in self._placed:
             self._placed[device] = jax.device_put(self._constants, device)
@@ -58,6 +64,7 @@ class Part:
     start: int  # The number of its first row in the table.
     count: int
     plain: bool  # Screening found no gap in it.
+    piece: Piece
     beside: Piece | None  # The same rows of other columns.
     lane: Lane
 
@@ -79,12 +86,19 @@ class Feed:
         device: See `choose_devices`. With None, an array on an accelerator is worked on where it lies.
         weights: One column of row weights.
         screen: If given, codes become gaps and an infinity is an error.
+        filler: If given, it then fills the gaps.
+        beside: Other columns to read along.
+        first, rivals: Where this is one part of a table: the number of its first row, and how many parts there are.
     """
 
     table: Table
     device: Any = None
     weights: Store | None = None
     screen: Screen | None = None
+    filler: LowRank | None = None
+    beside: Store | None = None
+    first: int = 0
+    rivals: int = 1
 
     def homes(self) -> Sequence[Any]:
         if self.device is None and isinstance(self.table.numbers, DeviceStore):
@@ -102,7 +116,6 @@ class Feed:
         doing: str,
         collect: Callable[[Any], None] | None = None,
         gram: bool = False,
-        beside: Store | None = None,
         every: int = 1,
     ) -> list[Any]:
         """Call `work(part, *constants)` for each block, on all lanes, and `collect` with each result, in row order.
@@ -113,18 +126,19 @@ class Feed:
         Args:
             doing: What the progress bar says.
             gram: See `choose_layout`.
-            beside: Other columns to read along.
             every: Use only one block in so many.
 
         Returns:
             What `work` left in `part.lane.state`, for each lane that it left something in.
         """
-        self.table.check_files()
         layout, homes = self.layout(gram=gram), self.homes()
-        threads = min(8 * len(homes), cores()) if layout.at_once else min(cores(), 16)
+        threads = min(8 * len(homes), cores()) if layout.at_once else min(cores() // self.rivals, 16)
         threads = min(max(threads, len(homes)), -(-self.table.n_rows // layout.rows))
-        stages = (Stage(self.table.numbers, self.table.dtype, layout, homes[i % len(homes)]) for i in range(threads))
-        lanes = [Lane(stage, constants) for stage in stages]
+        stage = partial(Stage, self.table.numbers, self.table.dtype, layout, first=self.first)
+        placed: dict[Any, Any] = {}
+        lanes = [
+            Lane(stage(homes[i % len(homes)]), (self.screen, self.filler, *constants), placed) for i in range(threads)
+        ]
         pools = [ThreadPoolExecutor(1, "jaxbiplot") for _ in lanes] if threads > 1 else []
         pending: deque[tuple[int, Future[Any]]] = deque()
 
@@ -151,7 +165,7 @@ class Feed:
                     finish(rows, future.result())
 
             try:
-                for number, run in enumerate(islice(self._runs(layout.rows, beside), 0, None, every)):
+                for number, run in enumerate(islice(self._runs(layout.rows), 0, None, every)):
                     lane = number % threads
                     if pools:
                         pending.append((run.piece.n_rows, pools[lane].submit(attempt, run, lanes[lane])))
@@ -178,15 +192,22 @@ class Feed:
         self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=collect, **options)
         return merged[0]
 
-    def _runs(self, rows: int, beside: Store | None) -> Iterator[Run]:
-        resident = isinstance(self.table.numbers, DeviceStore)  # Its pieces end where its shards do.
-        others = [None if store is None or resident else store.pieces(rows) for store in (self.weights, beside)]
+    def sum_lanes(self, work: Callable[..., None], *constants: Any, **options: Any) -> np.ndarray:
+        """The sum of what `work` adds up in `part.lane.state`."""
+        return reduce(np.add, map(np.asarray, self.run(work, *constants, **options)))
+
+    def _runs(self, rows: int) -> Iterator[Run]:
+        ragged = isinstance(self.table.numbers, DeviceStore | PartitionedStore)  # Pieces end where its parts do.
+        stores = self.weights, self.beside
+        others = [
+            None if store is None or (ragged and isinstance(store, Piece)) else store.pieces(rows) for store in stores
+        ]
         start = 0
         for piece in self.table.numbers.pieces(rows):
             stop = start + piece.n_rows
             along = [
                 next(pieces) if pieces else store.cut(start, stop) if isinstance(store, Piece) else None
-                for store, pieces in zip((self.weights, beside), others, strict=True)
+                for store, pieces in zip(stores, others, strict=True)
             ]
             yield Run(start, piece, *along)
             start = stop
@@ -195,22 +216,24 @@ class Feed:
         if self.device is None and isinstance(run.piece, DeviceStore):
             lane.stage.device = run.piece.array.device
         with working_on(lane.stage.device):
-            block = lane.stage.block(run.piece, run.start, None if run.weights is None else _weights(run))
-            plain = self.screen is not None and bool(all_within(block, self.screen.low, self.screen.high))
-            if self.screen is not None and not plain:
-                block, infinite = mask_codes(block, self.screen.codes)
+            weights = None if run.weights is None else checked_weights(run.weights, self.first + run.start)
+            block, (screen, filler, *constants) = lane.stage.block(run.piece, run.start, weights), lane.constants()
+            plain = screen is not None and bool(all_within(block, screen.low, screen.high))
+            if screen is not None and not plain:
+                block, infinite = mask_codes(block, screen.codes, screen.fence, WELL_KNOWN)
                 refuse_infinities(self.table, np.asarray(infinite))
-            result = work(Part(block, run.start, run.piece.n_rows, plain, run.beside, lane), *lane.constants())
+            if filler is not None and not plain:
+                block = fill_block(block, filler)
+            result = work(Part(block, run.start, run.piece.n_rows, plain, run.piece, run.beside, lane), *constants)
             # The next block overwrites this one's buffer, so nothing may still be reading it.
             return jax.block_until_ready((result, lane.state))[0]
 
 
-def _weights(run: Run) -> np.ndarray:
-    assert run.weights is not None
-    weights = run.weights.to_numpy()[:, 0]
+def checked_weights(column: Piece, start: int) -> np.ndarray:
+    weights = column.to_numpy()[:, 0]
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
         raise ValueError(
-            f"The weight of data row {run.start + bad[0] + 1:,} is {weights[bad[0]]:g}. "
+            f"The weight of data row {start + bad[0] + 1:,} is {weights[bad[0]]:g}. "
             "Weights must be finite and not negative; 0 leaves a row out of the fit."
         )
     return weights

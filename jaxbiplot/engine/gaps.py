@@ -6,8 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbiplot.engine.devices import working_on
+from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.devices import choose_devices, working_on
 from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot_kernels.census import count_gaps
 from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows
 
@@ -44,9 +46,14 @@ def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarra
 
 def expectation(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
     """The E step for the rows with 1 to `most` gaps. With few variables it reads the table once, and not each time."""
-    size = len(origin) + 1
     if len(origin) <= MOST_FOR_PATTERNS:
         return _by_pattern(feed, origin, scale, most)
+    return lambda precision: _by_row(feed, Normal(origin, scale, precision), most)
+
+
+@by_parts(np.add)
+def _by_row(feed: Feed, normal: Normal, most: int) -> np.ndarray:
+    size = len(normal.origin) + 1
 
     def work(part: Part, normal: Normal) -> np.ndarray:
         groups = buckets(part, gaps_by_row(part), most)
@@ -55,25 +62,30 @@ def expectation(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) ->
         )
         return sum(found, np.zeros((size, size)))
 
-    return lambda precision: feed.total(work, Normal(origin, scale, precision), doing="EM step", gram=True)
+    return feed.total(work, normal, doing="EM step", gram=True)
 
 
-def _by_pattern(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
-    width, upper = len(origin), np.triu_indices(len(origin) + 1)
-    shape = max(1 << width, _BATCH), len(upper[0])
+@by_parts(np.add)
+def _pattern_moments(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> np.ndarray:
+    width = len(origin)
+    shape = max(1 << width, _BATCH), (width + 1) * (width + 2) // 2
 
     def work(part: Part, origin: Any, scale: Any) -> None:
         gaps = gaps_by_row(part)
         index, count = _index(part, (gaps > 0) & (gaps <= most))
         part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
 
-    first, *others = map(np.asarray, feed.run(work, origin, scale, doing="Patterns of gaps"))
-    totals = sum(others, first)
+    return feed.sum_lanes(work, origin, scale, doing="Patterns of gaps")
+
+
+def _by_pattern(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
+    width, upper = len(origin), np.triu_indices(len(origin) + 1)
+    totals = _pattern_moments(feed, origin, scale, most)
     order = np.argsort(totals[:, -1] == 0, kind="stable")  # The patterns that occur come first.
     batches = -(-np.count_nonzero(totals[:, -1]) // _BATCH)
     observed = np.zeros((width + 1, width + 1))
     observed[upper] = observed.T[upper] = totals.sum(0)
-    device = feed.homes()[0]
+    device = choose_devices("cpu")[0] if isinstance(feed.table.numbers, PartitionedStore) else feed.homes()[0]
     with working_on(device):
         patterns = totals[order], (order[:, None] >> np.arange(width) & 1).astype(bool)
         batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in patterns])

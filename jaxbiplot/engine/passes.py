@@ -1,19 +1,26 @@
 """Passes that sum a table up."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbiplot.engine import sparse
+from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.feed import Feed, Part
 from jaxbiplot_kernels import census, krylov, moments
 from jaxbiplot_kernels.census import Census
+from jaxbiplot_kernels.groups import add_groups
 from jaxbiplot_kernels.moments import Moments
+
+if TYPE_CHECKING:
+    from jaxbiplot.tables.groups import Groups
 
 
 class NotFiniteError(ValueError):
     """A block's moments are not finite, because of a gap, an infinity or an overflow."""
 
 
+@by_parts(moments.merge)
 def take_moments(
     feed: Feed,
     dtype: Any,
@@ -24,6 +31,8 @@ def take_moments(
     diagonal: bool = False,
 ) -> Moments:
     """See `block_moments`. Stops at the first block that gives no finite result."""
+    if (diagonal or origin is None) and sparse.stays_sparse(feed):
+        return sparse.take_moments(feed, diagonal)
 
     def work(part: Part, origin: Any, whitener: Any) -> Moments:
         found = moments.block_moments(part.block, origin, whitener, dtype=dtype, skip_gaps=skip_gaps, diagonal=diagonal)
@@ -35,28 +44,63 @@ def take_moments(
     return feed.total(work, origin, whitener, merge=moments.merge, doing="Moments", gram=not diagonal)
 
 
+@by_parts(census.merge)
 def take_census(feed: Feed, least: int) -> Census:
     """See `block_census`."""
     with np.errstate(invalid="ignore", over="ignore"):  # Finding infinities is one purpose of a census.
         return feed.total(lambda part: census.block_census(part.block, least), merge=census.merge, doing="Gaps")
 
 
+@by_parts(np.add)
 def count_pairs(feed: Feed, least: int) -> np.ndarray:
     """See `census.count_pairs`."""
     return feed.total(lambda part: census.count_pairs(part.block, least), doing="Gaps", gram=True)
 
 
+@by_parts(np.add)
 def count_codes(feed: Feed, codes: np.ndarray) -> np.ndarray:
     """How often each code occurs in each variable."""
     return feed.total(lambda part: census.count_codes(part.block, codes), doing="Missing-value codes")
 
 
+@by_parts(np.add)
 def scatter_times(
     feed: Feed, origin: np.ndarray, vectors: np.ndarray, *, skip_gaps: bool, every: int = 1
 ) -> np.ndarray:
     """See `krylov.scatter_times`. The products are formed in the origin's type."""
+    if sparse.stays_sparse(feed):
+        return sparse.scatter_times(feed, origin, vectors)
 
     def work(part: Part, origin: Any, vectors: Any) -> Any:
         return krylov.scatter_times(part.block, origin, vectors, dtype=origin.dtype, skip_gaps=skip_gaps)
 
     return feed.total(work, origin, vectors.astype(origin.dtype), doing="Krylov pass", every=every)
+
+
+def _merge_both(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
+    return moments.merge(a[0], b[0]), a[1] + b[1]
+
+
+@by_parts(_merge_both)
+def moments_and_product(feed: Feed, origin: np.ndarray, vectors: np.ndarray) -> tuple[Moments, np.ndarray]:
+    """The diagonal moments of the complete rows, and their `scatter_times`, in one pass."""
+
+    def work(part: Part, origin: Any, vectors: Any) -> Any:
+        options = {"dtype": origin.dtype, "skip_gaps": True}
+        diagonal = moments.block_moments(part.block, origin, diagonal=True, **options)
+        return diagonal, krylov.scatter_times(part.block, origin, vectors, **options)
+
+    return feed.total(work, origin, vectors.astype(origin.dtype), merge=_merge_both, doing="Fitting gaps")
+
+
+@by_parts(np.add)
+def sum_groups(feed: Feed, groups: "Groups") -> np.ndarray:
+    """See `add_groups`. The groups' columns are the feed's `beside`."""
+    shape = len(groups), 2, len(feed.table.variables)
+
+    def work(part: Part) -> None:
+        assert part.beside is not None
+        numbers = part.lane.stage.pad(groups.numbers(part.beside).astype("int32"))
+        part.lane.state = add_groups(part.lane.totals(shape, "float64"), part.block, numbers)
+
+    return feed.sum_lanes(work, doing="Means of groups")

@@ -3,18 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbiplot.engine import sparse
+from jaxbiplot.engine.cluster import gather, on_parts
 from jaxbiplot.engine.devices import working_on
 from jaxbiplot.engine.feed import Feed, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row
 from jaxbiplot.tables.arrays import DeviceStore
+from jaxbiplot.tables.partitioned import PartitionedStore
+from jaxbiplot.tables.recipes import TransformedPiece
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.lowrank import LowRank
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.projection import Results, RowMap, project, project_gaps
 from jaxbiplot_kernels.ranking import top_k
@@ -29,28 +35,48 @@ class Mapper:
     Attributes:
         feed: The rows, without weights.
         most_gaps: A row with more gaps than this gives NaN.
-        normal: Gives the model that gaps are filled from, or raises an error that says why there is none.
+        model: What gaps are filled from. With None, they are an error.
     """
 
     feed: Feed
     row_map: RowMap
     most_gaps: int
-    normal: Callable[[], Normal]
+    model: Normal | LowRank | None
 
-    def _project(self, part: Part, row_map: RowMap, wanted: tuple[str, ...]) -> Results:
+    def _project(self, part: Part, row_map: RowMap, model: Normal | LowRank | None, wanted: tuple[str, ...]) -> Results:
+        if not self.most_gaps or part.plain or not (gaps := gaps_by_row(part)).any():
+            return project(part.block, row_map, wanted=wanted)
+        if model is None:
+            raise ValueError('The new data has missing values, and the fit was made with missing="error".')
+        if isinstance(model, LowRank):
+            return project(part.block, row_map, model, wanted=wanted)
         results = project(part.block, row_map, wanted=wanted)
-        if self.most_gaps and not part.plain:
-            for index, count, slots in buckets(part, gaps_by_row(part), self.most_gaps):
-                results = project_gaps(results, part.block, index, count, row_map, self.normal(), slots=slots)
+        for index, count, slots in buckets(part, gaps, self.most_gaps):
+            results = project_gaps(results, part.block, index, count, row_map, model, slots=slots)
         return results
 
     def _run(
         self, wanted: tuple[str, ...], use: Callable[[Part, Results], Any], doing: str, **options: Any
     ) -> list[Any]:
-        def work(part: Part, row_map: RowMap) -> Any:
-            return use(part, self._project(part, row_map, wanted))
+        def work(part: Part, row_map: RowMap, model: Any) -> Any:
+            return use(part, self._project(part, row_map, model, wanted))
 
-        return self.feed.run(work, self.row_map, doing=doing, **options)
+        if sparse.condenses(self.feed, self.row_map, wanted):
+            feed, row_map = sparse.condense(
+                self.feed, self.row_map if "distance" in wanted else self.row_map._replace(whitener=())
+            )
+            return replace(self, feed=feed, row_map=row_map, most_gaps=0, model=None)._run(
+                wanted, use, doing, **options
+            )
+        return self.feed.run(work, self.row_map, self.model, doing=doing, **options)
+
+    def _job(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Feed], Any]:
+        """A method as a function of the feed, which pickles without this one."""
+        return partial(_bound, method, (self.row_map, self.most_gaps, self.model), arguments)
+
+    def along(self, beside: Store | None) -> "Mapper":
+        """The same map, reading these columns too."""
+        return replace(self, feed=replace(self.feed, beside=beside))
 
     def _height(self, wanted: tuple[str, ...]) -> int:
         rank, width = self.row_map.axes.shape
@@ -58,16 +84,37 @@ class Mapper:
 
     def on(self, piece: Piece) -> "Mapper":
         """The same map, for some rows taken from the table's variables."""
-        return replace(self, feed=replace(self.feed, table=replace(self.feed.table, store=piece, files={})))
+        return replace(self, feed=replace(self.feed, table=replace(self.feed.table, store=piece, recipe=None)))
 
     def array(self, *wanted: str, vector: bool = False) -> Any:
         """The wanted results side by side, a row for each unit. They stay on an accelerator that the data is on."""
         table = self.feed.table
         if isinstance(table.numbers, DeviceStore):
             return self._device_array(wanted, vector, table.numbers.array.addressable_shards[0].device)
-        out = np.empty((self._height(wanted), table.n_rows), table.dtype)
-        self._run(wanted, lambda part, results: _copy(results, wanted, out[:, part.start :][:, : part.count]), "Rows")
+        if isinstance(table.numbers, PartitionedStore):
+            return self._lazy_array(wanted, vector, np.diff(table.numbers.edges).tolist())
+        return self._host_array(wanted, vector, table.stored_type)
+
+    def _host_array(self, wanted: tuple[str, ...], vector: bool, dtype: np.dtype) -> np.ndarray:
+        out = np.empty((self._height(wanted), self.feed.table.n_rows), dtype)
+
+        def use(part: Part, results: Results) -> None:
+            _copy(results, wanted, own := out[:, part.start : part.start + part.count])
+            if wanted == ("fitted",) and isinstance(part.piece, TransformedPiece):
+                part.piece.restore(own.T)
+
+        if out.size:
+            self._run(wanted, use, "Rows")
         return out[0] if vector else out.T
+
+    def _lazy_array(self, wanted: tuple[str, ...], vector: bool, lengths: list[int]) -> Any:
+        import dask.array as da
+
+        dtype, width = self.feed.table.stored_type, () if vector else (self._height(wanted),)
+        tasks = on_parts(self.feed, self._job(Mapper._host_array, wanted, vector, dtype))
+        return da.concatenate(
+            [da.from_delayed(t, (rows, *width), dtype) for t, rows in zip(tasks, lengths, strict=True)]
+        )
 
     def _device_array(self, wanted: tuple[str, ...], vector: bool, device: Any) -> Any:
         def use(part: Part, results: Results) -> Any:
@@ -87,14 +134,18 @@ class Mapper:
             _copy(results, wanted, out)
             return out.T, part.beside
 
-        self._run(wanted, use, "Writing", beside=beside, collect=lambda pair: write(*pair))
+        self.along(beside)._run(wanted, use, "Writing", collect=lambda pair: write(*pair))
 
     def farthest(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """Numbers of the k rows with the highest `score(distance, freedom)`, highest first.
 
         The score must rise with the distance, so that only the k farthest for each freedom need leave the device.
         """
-        best: tuple[np.ndarray, np.ndarray] = np.empty(0), np.empty(0, np.int64)
+        scores, rows = gather(self.feed, self._job(Mapper._candidates, k, score), partial(_best, k))
+        return rows[np.lexsort((rows, -scores))[:k]]
+
+    def _candidates(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[np.ndarray, ...]:
+        best: tuple[np.ndarray, ...] = np.empty(0), np.empty(0, np.int64)
 
         def use(part: Part, results: Results) -> tuple[np.ndarray, ...]:
             size = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows)
@@ -109,17 +160,15 @@ class Mapper:
                 )
                 kept = distances > -np.inf
                 scores = score(distances[kept].astype(float), np.full(kept.sum(), freedom))
-                found.append((scores, part.start + rows[kept].astype(np.int64)))
+                found.append((scores, self.feed.first + part.start + rows[kept].astype(np.int64)))
             return tuple(map(np.concatenate, zip(*found, strict=True)))
 
         def collect(found: tuple[np.ndarray, ...]) -> None:
             nonlocal best
-            scores, rows = map(np.concatenate, zip(best, found, strict=True))
-            order = np.lexsort((rows, -scores))[:k] if len(rows) > 2 * k else slice(None)
-            best = scores[order], rows[order]
+            best = _best(k, best, found)
 
         self._run(("distance", "freedom"), use, "Outliers", collect=collect)
-        return best[1][np.lexsort((best[1], -best[0]))[:k]]
+        return best
 
     def raster(
         self,
@@ -129,7 +178,9 @@ class Mapper:
         encode: Callable[[Piece], tuple[np.ndarray, ...]] | None = None,
     ) -> np.ndarray:
         """Totals of `add_points` for the first two coordinates. `encode` turns `beside` into layers and amounts."""
+        return gather(self.along(beside).feed, self._job(Mapper._raster, shape, frame, encode), np.add)
 
+    def _raster(self, shape: tuple[int, int, int], frame: np.ndarray, encode: Any) -> np.ndarray:
         room = -(-shape[0] * shape[1] // _PIXELS) * _PIXELS * shape[2]
 
         def use(part: Part, results: Results) -> None:
@@ -138,8 +189,19 @@ class Mapper:
             totals = lane.totals((room,), "int64")
             lane.state = add_points(totals, results["coordinates"], part.count, frame, shape, *codes)
 
-        lanes = self._run(("coordinates",), use, "Drawing", beside=beside)
+        lanes = self._run(("coordinates",), use, "Drawing")
         return np.sum([np.asarray(totals)[: math.prod(shape)] for totals in lanes], axis=0).reshape(shape)
+
+
+def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple[Any, ...], feed: Feed) -> Any:
+    return method(Mapper(feed, *fields), *arguments)
+
+
+def _best(k: int, a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+    """Scores and rows that include the k best of two such pairs."""
+    scores, rows = map(np.concatenate, zip(a, b, strict=True))
+    order = np.lexsort((rows, -scores))[:k] if len(rows) > 2 * k else slice(None)
+    return scores[order], rows[order]
 
 
 def _copy(results: Results, wanted: tuple[str, ...], out: np.ndarray) -> None:
@@ -152,6 +214,6 @@ def _copy(results: Results, wanted: tuple[str, ...], out: np.ndarray) -> None:
 
 def widen(values: Any, present: np.ndarray) -> Any:
     """Per-row results with a column of NaN wherever `present` is false, made where they lie."""
-    xp = values.__array_namespace__()
+    xp = jnp if isinstance(values, jax.Array) else np
     with working_on(None if xp is np else values.device):
         return xp.where(present, values[:, np.maximum(np.cumsum(present) - 1, 0)], np.nan)

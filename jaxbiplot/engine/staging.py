@@ -60,8 +60,8 @@ def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram
 class Stage:
     """Turns pieces into blocks for one thread. A block is valid until the next is made."""
 
-    def __init__(self, store: Store, dtype: np.dtype[Any], layout: Layout, device: Any):
-        self.dtype, self.layout, self.device = dtype, layout, device
+    def __init__(self, store: Store, dtype: np.dtype[Any], layout: Layout, device: Any, first: int):
+        self.dtype, self.layout, self.device, self.first = dtype, layout, device, first
         self.flat = _flat(store, dtype)
         self.size = layout.rows * layout.width + (0 if layout.by_column else ALIGNMENT // dtype.itemsize)
         self.buffer: np.ndarray | None = None
@@ -73,7 +73,7 @@ class Stage:
         else:
             values, offset = self._in_place(start) or (self._copy(piece), 0)
         weights = None if weights is None else self.pad(weights)
-        block = Block(values, offset, piece.n_rows, weights, self.layout, start // self.layout.tile)
+        block = Block(values, offset, piece.n_rows, weights, self.layout, (self.first + start) // self.layout.tile)
         return jax.device_put(block, self.device) if self.layout.at_once else block
 
     def pad(self, column: np.ndarray) -> np.ndarray:

@@ -1,38 +1,40 @@
 """Missing-value codes: finding the well-known ones, and refusing fill values that are not among them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, Screen
 from jaxbiplot.engine.passes import count_codes, take_census
-from jaxbiplot.tables.codes import WELL_KNOWN, Codes, by_column, code_matrix, far_outside, judge
-from jaxbiplot.wording import listed
+from jaxbiplot.tables.codes import WELL_KNOWN, Codes, by_column, code_matrix, judge
+from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.census import Census
 
 
-def make_screen(
-    variables: Sequence[Hashable], codes: Codes, dtype: np.dtype, center: np.ndarray | float = 0.0
-) -> Screen:
-    """A screen for these codes. Its bounds are the nearest codes on either side of `center`."""
-    matrix = code_matrix(variables, codes)
+def screened(feed: Feed, codes: Codes, center: Any = 0.0, fence: np.ndarray | None = None) -> Feed:
+    """The feed with a screen for these codes. Its bounds are the nearest codes on either side of `center`."""
+    matrix, dtype = code_matrix(feed.table.variables, codes), feed.table.dtype
+    nearest = matrix
+    if fence is not None:
+        known = np.array([np.nan, *np.sort(WELL_KNOWN), np.nan])
+        below, above = np.searchsorted(known[1:-1], fence[0]), np.searchsorted(known[1:-1], fence[1], "right")
+        nearest = np.vstack([matrix, known[below], known[above + 1]])
     with np.errstate(invalid="ignore", over="ignore"):
-        margin = np.nan_to_num(1e-6 * abs(matrix), posinf=0)  # A code may have been rounded to float32.
-        low = np.where(matrix <= center, matrix + margin, -np.inf).max(0, initial=-np.inf)
-        high = np.where(matrix > center, matrix - margin, np.inf).min(0, initial=np.inf)
-        return Screen(matrix, low.astype(dtype), high.astype(dtype))
-
-
-def screened(feed: Feed, codes: Codes, center: np.ndarray | float = 0.0) -> Feed:
-    return replace(feed, screen=make_screen(feed.table.variables, codes, feed.table.dtype, center))
+        margin = np.nan_to_num(1e-6 * abs(nearest), posinf=0)  # A code may have been rounded to float32.
+        low = np.where(nearest <= center, nearest + margin, -np.inf).max(0, initial=-np.inf)
+        high = np.where(nearest > center, nearest - margin, np.inf).min(0, initial=np.inf)
+        return replace(feed, screen=Screen(matrix, low.astype(dtype), high.astype(dtype), fence))
 
 
 def ends_in_a_code(low: np.ndarray, high: np.ndarray) -> bool:
     """Whether some variable's least or greatest value may be a well-known code, as it must be if it holds one."""
     with np.errstate(invalid="ignore", over="ignore"):
         ends, slack = np.stack([low, high]), 1e-6 * np.maximum(abs(low), abs(high))
-        return any(((abs(ends - code) <= slack) & np.isfinite(ends)).any() for code in WELL_KNOWN)
+        large = np.isfinite(ends) & (abs(ends) + slack >= abs(WELL_KNOWN).min())
+        ends, slack = ends[large], np.broadcast_to(slack, large.shape)[large]
+        return any((abs(ends - code) <= slack).any() for code in WELL_KNOWN)
 
 
 def spread(census: Census) -> tuple[np.ndarray, np.ndarray]:
@@ -66,13 +68,15 @@ def find_codes(feed: Feed, census: Census) -> tuple[Codes, dict[float, int]]:
     return by_column(table.variables, candidates, counts > 0), cells
 
 
-def codes_for_new_data(
-    variables: Sequence[Hashable], found: Codes, low: np.ndarray, high: np.ndarray, deviation: np.ndarray
-) -> Codes:
-    """The codes that a fit found, and the well-known ones that lie so far out that no new row could mean them."""
-    applies = far_outside(WELL_KNOWN, low, high, np.where(deviation > 0, 10 * deviation, np.inf))
-    far = by_column(variables, WELL_KNOWN, applies)
-    return {name: tuple(dict.fromkeys((*found.get(name, ()), *far.get(name, ())))) for name in (*found, *far)}
+def fence(low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Bounds so far outside the fitted range that no new row could mean a well-known code beyond them."""
+    reach = np.where(deviation > 0, 10 * deviation, np.inf)
+    return np.stack([np.where(low <= high, low, 0) - reach, np.where(low <= high, high, 0) + reach])
+
+
+def describe_masked(cells: dict[float, int], codes: Codes) -> list[str]:
+    each = [f"{code:.7g} ({counted(count, 'cell')})" for code, count in cells.items()]
+    return [f"Read as missing: {listed(each)}, in {listed(codes, 6)}."] if cells else []
 
 
 def refuse_fill_values(feed: Feed, low: np.ndarray, high: np.ndarray, factor: float) -> None:
@@ -84,9 +88,9 @@ def refuse_fill_values(feed: Feed, low: np.ndarray, high: np.ndarray, factor: fl
         return
     census = take_census(feed, least=1)
     extreme = np.where(abs(census.low) > abs(census.high), census.low, census.high)
-    screen = make_screen(feed.table.variables, {}, feed.table.dtype)
+    closed = np.full(len(low), np.inf, feed.table.dtype)  # Bounds that no block passes.
     known: Sequence[np.ndarray] = [] if feed.screen is None else list(feed.screen.codes)
-    rest = take_census(replace(feed, screen=Screen(np.vstack([*known, extreme]), screen.high, screen.low)), least=1)
+    rest = take_census(replace(feed, screen=Screen(np.vstack([*known, extreme]), closed, -closed)), least=1)
     extent = rest.high - rest.low
     with np.errstate(over="ignore"):
         filled = np.flatnonzero(

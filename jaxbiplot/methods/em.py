@@ -3,10 +3,9 @@
 import numpy as np
 
 from jaxbiplot.engine.gaps import expectation
-from jaxbiplot.engine.passes import count_pairs
-from jaxbiplot.engine.progress import progress
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.progress import progress
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot_kernels.moments import Moments
 
@@ -34,8 +33,6 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     assert census is not None
     if not varies.any():
         return complete, 0
-    if complete.count < 2:
-        _check_pairs(prepared)
     width = len(varies)
     origin, scale = spread(census)
     scale = np.where(varies, scale, 1)
@@ -77,17 +74,6 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
         f"The fit of the gaps did not settle in {MOST_ITERATIONS:,} steps: too few rows observe the variables "
         'together to estimate their covariances. Leave out the sparsest variables, or pass missing="drop".'
     )
-
-
-def _check_pairs(prepared: Prepared) -> None:
-    """The likelihood says nothing of a covariance that no rows observe, so EM would return whatever it began with."""
-    apart = (count_pairs(prepared.feed, prepared.account.min_observed) < 2) & np.outer(prepared.varies, prepared.varies)
-    if apart.any():
-        first, second = (prepared.feed.table.variables[j] for j in np.argwhere(apart)[0])
-        raise ValueError(
-            f"Columns {first!r} and {second!r} are observed together in fewer than two rows, so their covariance "
-            "cannot be estimated. Leave one of them out of variables=."
-        )
 
 
 def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, float]:

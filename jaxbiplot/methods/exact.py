@@ -4,6 +4,7 @@ A plain eigendecomposition loses the small eigenvalues of variables on mixed sca
 here starts from the correlation matrix, whose condition number K also says what rounding in the moments has cost.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ import numpy as np
 from jaxbiplot.engine.passes import take_moments
 from jaxbiplot.methods.codes import refuse_fill_values
 from jaxbiplot.methods.em import NOISE, maximize_likelihood
-from jaxbiplot.methods.preparation import Prepared, fits_float32
-from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs
+from jaxbiplot.methods.preparation import Prepared, fits_float32, varying
+from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs, stored_epsilon
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot_kernels.moments import Moments
 
@@ -42,6 +43,25 @@ class _Root(NamedTuple):
     condition: float
 
 
+class Batch(NamedTuple):
+    """All that an exact fit needs to know of some rows. `root` is B, with B'B their covariance matrix.
+
+    Square roots are joined, and not their products, so that the least eigenvalues keep their accuracy.
+    """
+
+    count: int  # type: ignore[assignment]
+    weight: float
+    origin: np.ndarray
+    shift: np.ndarray
+    root: np.ndarray
+    epsilon: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def select(self, order: np.ndarray) -> "Batch":
+        return Batch(self.count, self.weight, *(each[..., order] for each in self[2:]))
+
+
 def solve_exact(prepared: Prepared, problem: Problem) -> Spectrum:
     correlation = _correlation(prepared, prepared.moments, problem) if prepared.moments.count > 1 else None
     if prepared.dtype == FLOAT32 and not _float32_sufficed(prepared.moments, correlation):
@@ -52,10 +72,10 @@ def solve_exact(prepared: Prepared, problem: Problem) -> Spectrum:
     correlation = correlation or _correlation(prepared, moments, problem)
     varies, deviation = correlation.varies, correlation.deviation
     problem.kept(int(varies.any()) * len(varies))
-    scaled = np.zeros(len(varies))
+    scaled, epsilon = np.zeros(len(varies)), stored_epsilon(table)
     scaled[varies] = deviation
     with np.errstate(over="ignore"):
-        noise = rounding_noise(table, moments.mean * problem.center, scaled**2)[varies] / deviation**2
+        noise = rounding_noise(epsilon, prepared.level(moments.mean) * problem.center, scaled**2)[varies] / deviation**2
     noise += 8 * _EPSILON * correlation.eigenvalues[-1] + (NOISE if iterations else 0)
     root = _root(correlation, noise)
     if root.condition > MOST_CONDITION_UNREFINED[table.dtype] and not iterations:
@@ -63,15 +83,43 @@ def solve_exact(prepared: Prepared, problem: Problem) -> Spectrum:
     if root.inverse is not None:
         refuse_fill_values(prepared.feed, prepared.low, prepared.high, 1e4)
 
-    inflation = np.sqrt(moments.count / (moments.count - problem.ddof))
-    scaled *= inflation
-    covariance = np.zeros((len(varies), len(varies)))
-    covariance[np.ix_(varies, varies)] = correlation.matrix * np.outer(scaled[varies], scaled[varies])
-    spectrum = _principal_axes(prepared, problem, moments, root, scaled, covariance, iterations)
+    spectrum = _principal_axes(problem, moments, root, scaled, correlation.matrix, epsilon, iterations)
     canceling = (spectrum.axes[: spectrum.rank] ** 2 @ spectrum.variances).max()
     if prepared.dtype == FLOAT32 and canceling > MOST_CANCELING_FOR_FLOAT32:
         return solve_exact(prepared.in_float64(), problem)
     return spectrum
+
+
+def measure_batch(prepared: Prepared, problem: Problem) -> Batch:
+    moments = prepared.moments
+    correlation = _correlation(prepared, moments, problem)
+    root = np.zeros((len(correlation.deviation), len(correlation.varies)))
+    if len(root):
+        root[:, correlation.varies] = _refined_factor(prepared, correlation, problem) * correlation.deviation
+    found = moments.origin, moments.shift, root, stored_epsilon(prepared.feed.table), prepared.low, prepared.high
+    return Batch(int(moments.count), float(moments.weight), *found)
+
+
+def join_batches(batches: Sequence[Batch]) -> Batch:
+    counts, weights, origins, shifts, roots, epsilons, lows, highs = zip(*batches, strict=True)
+    shares = np.array(weights) / sum(weights)
+    means = (np.array(origins) - origins[0]) + shifts
+    shift = shares @ means
+    rows = [
+        np.sqrt(share) * np.vstack([root, mean - shift]) for share, root, mean in zip(shares, roots, means, strict=True)
+    ]
+    ends = np.max(epsilons, 0), np.min(lows, 0), np.max(highs, 0)
+    return Batch(sum(counts), sum(weights), origins[0], shift, np.vstack(rows), *ends)
+
+
+def solve_batch(batch: Batch, problem: Problem) -> Spectrum:
+    varies = varying(batch.low, batch.high)
+    deviation = np.linalg.norm(batch.root, axis=0) * varies
+    factor = np.asarray(np.linalg.qr(batch.root[:, varies] / deviation[varies], "r"))
+    factor = np.pad(factor, ((0, varies.sum() - len(factor)), (0, 0)))
+    noise = rounding_noise(batch.epsilon, batch.origin + batch.shift, deviation**2)[varies] / deviation[varies] ** 2
+    root = _drop_noise(factor, noise + 8 * _EPSILON * np.linalg.norm(factor, 2) ** 2)
+    return _principal_axes(problem, batch, root, deviation, factor.T @ factor, batch.epsilon, 0)
 
 
 def _mean_products(moments: Moments, center: bool) -> np.ndarray:
@@ -129,7 +177,7 @@ def _refined_factor(prepared: Prepared, correlation: _Correlation, problem: Prob
     whitener = np.zeros((len(correlation.varies),) * 2)
     whitener[: len(roots), correlation.varies] = (vectors / roots).T / correlation.deviation
     origin = prepared.moments.mean * problem.center
-    whitened = take_moments(prepared.feed, FLOAT64, origin, whitener, skip_gaps=prepared.census is not None)
+    whitened = take_moments(prepared.feed, FLOAT64, origin, whitener, skip_gaps=prepared.has_gaps)
     return _square_root(_mean_products(whitened, problem.center)[: len(roots), : len(roots)]) @ (vectors * roots).T
 
 
@@ -147,15 +195,18 @@ def _graded_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _principal_axes(
-    prepared: Prepared,
     problem: Problem,
-    moments: Moments,
+    moments: Moments | Batch,
     root: _Root,
     deviation: np.ndarray,
-    covariance: np.ndarray,
+    correlation: np.ndarray,
+    epsilon: np.ndarray,
     iterations: int,
 ) -> Spectrum:
+    deviation = deviation * np.sqrt(moments.count / (moments.count - problem.ddof))
     width, varies, variances = len(deviation), deviation > 0, deviation**2
+    covariance = np.zeros((width, width))
+    covariance[np.ix_(varies, varies)] = correlation * np.outer(deviation[varies], deviation[varies])
     multipliers = problem.multipliers(variances)
     weighted = multipliers[varies] > 0
     rank = len(root.factor)
@@ -191,8 +242,10 @@ def _principal_axes(
         eigenvalues=eigenvalues,
         vectors=vectors,
         axes=axes,
-        loadings=widen(left.T[:known] @ root.factor * deviation[varies]).T,
+        loadings=widen(left.T @ root.factor * deviation[varies]).T,
         single=root.condition <= MOST_CONDITION_FOR_FLOAT32 and fits_float32(np.append(deviation, multipliers)),
+        weight=float(moments.weight),
+        epsilon=epsilon,
         covariance=covariance,
         whitener=None if wide else whitener,
         passes=iterations,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,20 @@ import numpy as np
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper, widen
-from jaxbiplot.methods.codes import codes_for_new_data, screened
+from jaxbiplot.methods.codes import fence, screened
 from jaxbiplot.methods.em import precision_of
+from jaxbiplot.methods.lowrank import shrinkage
 from jaxbiplot.methods.preparation import Account, Prepared
 from jaxbiplot.methods.solving import check_count
-from jaxbiplot.methods.source import Source, match
+from jaxbiplot.methods.source import Source, match, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
 from jaxbiplot.methods.summary import describe, notes, summarize
+from jaxbiplot.tables.grids.geometry import Grid, Side, list_side
+from jaxbiplot.tables.recipes import Recipe
 from jaxbiplot.tables.store import FLOAT64
-from jaxbiplot.wording import counted
+from jaxbiplot.wording import check_choice, counted
 from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.lowrank import LowRank
 from jaxbiplot_kernels.products import panels
 from jaxbiplot_kernels.projection import RowMap
 
@@ -43,11 +48,17 @@ class Fit:
     variables: tuple[Hashable, ...]
     n_units: int
     dims: tuple[int, ...]
-    standardized: bool
+    problem: Problem
     account: Account
     spectrum: Spectrum
     extent: tuple[np.ndarray, np.ndarray]
-    source: Source
+    grid: Grid | None
+    recipe: Recipe | None
+    source: Source | None
+
+    @property
+    def standardized(self) -> bool:
+        return self.problem.standardize
 
     @property
     def rank(self) -> int:
@@ -56,7 +67,7 @@ class Fit:
     @property
     def names(self) -> list[str]:
         """Of the dimensions kept."""
-        return [f"PC{number}" for number in self.dims]
+        return [f"{'PC' if self.spectrum.rotation is None else 'RC'}{number}" for number in self.dims]
 
     @property
     def solver(self) -> str:
@@ -125,9 +136,9 @@ class Fit:
 
     @property
     def covariance_quality(self) -> float:
-        """Gabriel's fit of the arrows to the covariances. NaN for a randomized fit: it needs every eigenvalue."""
-        shares = self.explained**2
-        return float(shares[self._chosen].sum() / shares.sum()) if self.solver == "exact" else np.nan
+        """Gabriel's fit of the arrows to the covariances. It needs every eigenvalue: NaN if randomized or rotated."""
+        shares, known = self.explained**2, self.solver == "exact" and self.spectrum.rotation is None
+        return float(shares[self._chosen].sum() / shares.sum()) if known else np.nan
 
     @property
     def axis_predictivity(self) -> np.ndarray:
@@ -153,7 +164,11 @@ class Fit:
         if not dims or len(set(dims)) < len(dims):
             raise ValueError(f"dims={dims!r} must name each dimension once.")
         if max(dims) > known:
-            advice = f" Fit again with rank={max(dims)}." if self.solver == "randomized" else ""
+            advice = (
+                f" Fit again with rank={max(dims)}."
+                if self.solver == "randomized" or self.spectrum.rotation is not None
+                else ""
+            )
             raise ValueError(f"There is no dimension {max(dims)}: the fit has {counted(known, 'dimension')}.{advice}")
         return self if dims == self.dims else replace(self, dims=tuple(map(int, dims)))
 
@@ -183,11 +198,36 @@ class Fit:
     def reconstruct(self, data: Any = None) -> Any:
         """Fitted values in the variables' own units. A variable that was set aside is NaN."""
         mapper, columns = self.mapper(data), self.account.columns
-        values = mapper.array("fitted")
+        values, rows = mapper.array("fitted"), mapper.feed.table.rows
+        if self.grid is not None and rows is not None:
+            return self.grid.restore(values, self.variables, rows)
         if self.account.set_aside:
             kept = set(self.variables)
             values = widen(values, np.array([name in kept for name in columns]))
         return mapper.feed.table.wrap(values, columns)
+
+    def maps(self, values: str | np.ndarray = "arrows") -> Any:
+        """A result for each variable, back on the grid, with NaN in the cells that are masked.
+
+        Args:
+            values: The name of a result, such as "components", "mean" or "axis_predictivity", or your own array in
+                the order of `variables`. The default, "arrows", gives the EOFs as regression maps: the anomaly
+                that goes with one standard deviation of each time series.
+
+        Returns:
+            A DataArray; or for several fields, a Dataset.
+        """
+        if self.grid is None:
+            raise ValueError("The fit was not made from a grid, so it has no maps. Fit xarray, NetCDF or Zarr data.")
+        if isinstance(values, str):
+            check_choice("values", values, ("arrows", "components", "mean", "std", "axis_predictivity", "adequacy"))
+        in_units = isinstance(values, str) and values in ("mean", "std", *["arrows"] * (not self.standardized))
+        array = np.asarray(getattr(self, values) if isinstance(values, str) else values, float)
+        if array.shape not in ((len(self.variables),), (len(self.variables), self.rank)):
+            raise ValueError(f"values has shape {array.shape}, and the fit's arrows have {self.arrows.shape}.")
+        modes = list_side("mode", self.names) if array.ndim == 2 else Side((), (), {})
+        in_units &= not (self.recipe and self.recipe.powers)
+        return self.grid.restore(np.atleast_2d(array.T), self.variables, modes, in_units=in_units)
 
     def to_dict(self) -> dict[str, Any]:
         """The small results under their own names, as plain values for JSON."""
@@ -214,29 +254,39 @@ class Fit:
     def mapper(self, data: Any = None, stretch: np.ndarray | None = None) -> Mapper:
         """The map of a row, bound to the data. `stretch` multiplies the coordinates."""
         account = self.account
-        if data is None:
-            feed = self.source.unchanged()
+        if data is not None:
+            device = None if self.source is None else self.source.feed.device
+            table = match(data, self.variables, account, self.grid)
+            feed = Feed(table if self.recipe is None else with_fitted_recipe(table, self.recipe), device)
+        elif self.source is None:
+            raise ValueError("A loaded or merged fit has no rows of its own. Pass them as data=.")
         else:
-            feed = Feed(match(data, self.variables, account), self.source.feed.device)
+            feed = self.source.unchanged()
         unseen = data is not None or account.unweighted > 0  # The fit has not looked at these rows.
         if unseen:
             given = account.na_values if feed.table.na_values is None else feed.table.na_values
-            codes = dict.fromkeys(self.variables, given) if given is not None else self._codes
-            renamed = zip(self.variables, feed.table.variables, strict=True)
-            feed = screened(feed, {new: codes[old] for old, new in renamed if codes.get(old)}, self.mean)
+            codes = account.codes if given is None else dict.fromkeys(self.variables, given) if given else {}
+            renamed = zip(self.variables, feed.table.variables, strict=True) if codes else ()
+            bounds = fence(*self.extent, self.std) if given is None else None
+            feed = screened(feed, {new: codes[old] for old, new in renamed if old in codes}, self.mean, bounds)
         most_gaps = len(self.variables) - account.min_observed if unseen or account.with_gaps else 0
         if account.missing == "error" and data is not None:
             most_gaps = len(self.variables)
         row_map = self._row_map(feed.table.dtype if self.spectrum.single else FLOAT64, stretch)
-        return Mapper(feed, row_map, most_gaps, cache(partial(Fit._normal, self)))
+        if account.missing == "error" or not most_gaps:
+            return Mapper(feed, row_map, most_gaps, None)
+        if self.spectrum.whitener is None:
+            return Mapper(feed, row_map, most_gaps, self.spectrum.filler or self._filler(row_map.mean.dtype))
+        return Mapper(feed, row_map, most_gaps, self._normal)
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the source was read from."""
+        return [] if self.source is None else self.source.feed.table.local_files
 
     @property
     def _chosen(self) -> np.ndarray:
         return np.array(self.dims) - 1
-
-    @cached_property
-    def _codes(self) -> Any:
-        return codes_for_new_data(self.variables, self.account.codes, *self.extent, self.std)
 
     @cached_property
     def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
@@ -250,7 +300,7 @@ class Fit:
             with quiet_blas(width):
                 triangle = np.asarray(np.linalg.qr(spectrum.whitener, "r"))
             return tuple(triangle[a:b, a:] for a, b in panels(width) if a < rank), None
-        return (spectrum.whitener,), spectrum.eigenvalues if rank == width else None
+        return (spectrum.whitener,), spectrum.eigenvalues if rank == width and spectrum.rotation is None else None
 
     def _row_map(self, dtype: np.dtype, stretch: np.ndarray | None) -> RowMap:
         spectrum, (whitener, spread) = self.spectrum, self._whitener
@@ -263,7 +313,7 @@ class Fit:
             mean=mean,
             remainder=cast((spectrum.origin - mean) + spectrum.shift),
             axes=cast(spectrum.axes[self._chosen]),
-            variances=cast(self.variances),
+            variances=cast(self.variances) if spectrum.rotation is None else None,
             stretch=cast(np.ones(self.rank) if stretch is None else stretch),
             arrows=cast(spectrum.loadings.T[self._chosen]),
             metric=cast(spectrum.multipliers**2),
@@ -272,27 +322,36 @@ class Fit:
             freedom=cast(self.distance_rank),
         )
 
+    @cached_property
     def _normal(self) -> Normal:
-        if self.account.missing == "error":
-            raise ValueError('The new data has missing values, and the fit was made with missing="error".')
-        if self.spectrum.whitener is None:
-            raise ValueError(
-                "The data has rows with gaps, which a wide or randomized fit cannot place. "
-                'With missing="drop", they come back as NaN.'
-            )
         scale = np.where(self.std > 0, self.std, 1)
-        return Normal(self.mean, scale, precision_of(np.zeros(len(scale)), self.covariance / scale / scale[:, None]))
+        with quiet_blas(len(scale)):
+            precision = precision_of(np.zeros(len(scale)), self.covariance / scale / scale[:, None])
+        return Normal(self.mean, scale, precision)
+
+    def _filler(self, dtype: np.dtype) -> LowRank:
+        """The low-rank model that a wide fit of complete rows has in its own dimensions."""
+        spectrum, rank = self.spectrum, self.spectrum.rank
+        back = np.eye(rank) if spectrum.rotation is None else spectrum.rotation
+        axes, loadings = back @ spectrum.axes[:rank], back @ spectrum.loadings[:, :rank].T
+        eigenvalues = loadings**2 @ spectrum.multipliers**2
+        shares, _ = shrinkage(eigenvalues, spectrum.trace, min(len(self.variables), self.n_units - 1))
+        lengths = np.sqrt(eigenvalues / eigenvalues[0])[:, None]
+        parts = self.mean, axes * lengths, loadings / lengths, 1 / shares - 1
+        return LowRank._make([*(np.asarray(part, dtype, order="C") for part in parts), self.account.min_observed])
 
 
 def make_fit(prepared: Prepared, spectrum: Spectrum, problem: Problem) -> Fit:
-    feed, account = prepared.feed, prepared.account
+    feed, table = replace(prepared.feed, filler=None), prepared.feed.table
     return Fit(
-        variables=feed.table.variables,
-        n_units=int(prepared.moments.count) + account.with_gaps,
+        variables=table.variables,
+        n_units=prepared.n_units,
         dims=tuple(range(1, spectrum.rank + 1)),
-        standardized=problem.standardize,
-        account=account,
+        problem=problem,
+        account=prepared.account,
         spectrum=spectrum,
         extent=(prepared.low, prepared.high),
-        source=Source(feed, feed.table.numbers.stamp()),
+        grid=table.grid,
+        recipe=table.recipe,
+        source=Source(feed, table.numbers.stamp()),
     )

@@ -1,16 +1,21 @@
 """Principal components, and with them Gabriel's GH' biplot."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.methods.fit import Fit, make_fit
+from jaxbiplot.methods.rotation import rotate
 from jaxbiplot.methods.solving import solve
 from jaxbiplot.methods.spectrum import Problem
+from jaxbiplot.methods.transforms import with_recipe
 from jaxbiplot.tables.reading import as_list, read
+from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table, check_variables
+from jaxbiplot.wording import check_choice
 
 
 def pca(
@@ -29,7 +34,10 @@ def pca(
     device: Any = None,
     seed: int = 0,
     *,
-    na_values: Any = None,
+    transform: Any = None,
+    anomalies: Any = None,
+    rotation: str | None = None,
+    **reading: Any,
 ) -> Fit:
     """Y = P L Q', the SVD of the centered table, without ever holding Y.
 
@@ -44,9 +52,11 @@ def pca(
         weights: Relative weights of the rows: a column's name, or one number a row. A row of weight 0 is mapped
             but not fitted.
         column_weights: Each multiplies its variable's variance. One number a variable, or a mapping from names,
-            where a variable not named has weight 1.
+            where a variable not named has weight 1. On a grid, either kind of weights replaces the cells' areas, and
+            may be a DataArray.
         supplementary: Columns to keep out of the fit. They stay as labels, to color by or to export.
-        missing: "fit" uses every observed cell, by maximum likelihood. "drop" uses complete rows. "error" refuses gaps.
+        missing: "fit" uses every observed cell: by maximum likelihood, or at low rank where the variables are too
+            many. "drop" uses complete rows. "error" refuses gaps.
         min_observed: The observed cells that a row needs. By default, half as many as the median row has.
         solver: "exact" takes one pass and finds every eigenvalue. "randomized" takes several and needs no m x m
             matrix. "auto" is exact up to 1,024 variables, and up to 8,192 where the rank is over an eighth of them.
@@ -54,28 +64,50 @@ def pca(
         ddof: Variances are divided by n - ddof, where n counts rows even if they are weighted.
         device: "cpu", "gpu", "gpu:1", or JAX devices. By default, where the data is, or else all of JAX's own.
         seed: Of the randomized solver's start.
-        na_values: See `read`.
+        transform: Re-express the variables first: "sqrt", "cbrt", "log", "log10", "log1p" or a power; or a mapping
+            from variables to those.
+        anomalies: Then remove the mean of each group of rows that share a label, or several: "station", or "month",
+            which may also be read from dates. The fit keeps the means, for new data.
+        rotation: "varimax" turns the dimensions kept, so that each loads on few variables.
+        reading: Any other argument of `read`, such as `na_values`, `where`, `stations` or `units`.
     """
-    by_name = isinstance(weights, str | int | np.integer)
-    table = read(data, variables, labels=supplementary, na_values=na_values)
-    if variables is None and by_name:
+    check_choice("rotation", rotation, (None, "varimax"))
+    table = read(data, variables, labels=supplementary, **reading)
+    if variables is None and isinstance(weights, str | int | np.integer):
         table = table.without([weights])
-    column = None
-    if by_name:
-        column = table.store.select(check_variables(table.store, [weights]))
-    elif weights is not None:
-        from jaxbiplot.tables.frames import from_vector
+    by_area = (
+        weights is None and table.weights is not None,
+        column_weights is None and table.column_weights is not None,
+    )
+    if any(by_area):
+        table = replace(table, notes=(*table.notes, "Cells are weighted by area."))
+    feed = with_recipe(Feed(table, device, row_weights(table, weights)), transform, anomalies)
+    problem = Problem(rank, True, bool(standardize), _column_weights(feed.table, column_weights), ddof, tol, seed)
+    prepared, spectrum, problem = solve(feed, problem, solver, missing, min_observed)
+    return make_fit(prepared, spectrum if rotation is None else rotate(spectrum), problem)
 
-        column = from_vector(weights, "weights", table.store)
-        check_variables(column, column.names)
-    problem = Problem(rank, True, bool(standardize), _column_weights(table, column_weights), ddof, tol, seed)
-    return make_fit(*solve(Feed(table, device, column), problem, solver, missing, min_observed), problem)
+
+def row_weights(table: Table, weights: Any) -> Store | None:
+    """The column that `weights=` stands for. By default, the areas of a grid's cells, where those are its rows."""
+    weights = table.weights if weights is None else weights
+    if weights is None:
+        return None
+    if isinstance(weights, str | int | np.integer):
+        return table.store.select(check_variables(table.store, [weights]))
+    from jaxbiplot.tables.frames import from_vector
+
+    column = from_vector(weights if table.rows is None else table.rows.flatten(weights), "weights", table.store)
+    check_variables(column, column.names)
+    return column
 
 
 def _column_weights(table: Table, given: Any) -> np.ndarray | None:
+    width, grid = len(table.variables), table.grid
+    if grid is not None and hasattr(given, "dims"):
+        given = np.concatenate([field.cells.flatten(given) for field in grid.fields])[grid.positions(table.variables)]
     if given is None:
-        return None
-    width = len(table.variables)
+        areas = table.column_weights
+        return None if grid is None or areas is None else areas[grid.positions(table.variables)]
     named = hasattr(given, "index") and hasattr(given, "items") and given.index.dtype.kind not in "iu"
     if isinstance(given, Mapping) or named:
         by_name: dict[Hashable, float] = dict(given.items())

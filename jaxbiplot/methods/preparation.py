@@ -1,13 +1,13 @@
 """Deciding, once for a whole table, which cells, variables and rows a fit uses."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, refuse_infinities
-from jaxbiplot.engine.passes import NotFiniteError, take_census, take_moments
+from jaxbiplot.engine.passes import NotFiniteError, count_pairs, take_census, take_moments
 from jaxbiplot.methods.codes import ends_in_a_code, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
@@ -15,6 +15,8 @@ from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.moments import Moments
 
+# Whether to solve exactly, given the number of variables and, if some rows have gaps, of units.
+Exact = Callable[[int, int | None], bool]
 SMALL = 1 << 18  # A table with fewer cells is worked in float64, which then costs nothing.
 
 
@@ -32,6 +34,7 @@ class Account:
         with_gaps: Rows that were fitted from their observed cells.
         unweighted: Rows of zero weight.
         notes: Those of the table.
+        unpaired: Those set aside because they are not observed together with some fuller variable.
     """
 
     name: str
@@ -49,6 +52,7 @@ class Account:
     with_gaps: int = 0
     unweighted: int = 0
     notes: tuple[str, ...] = ()
+    unpaired: tuple[Hashable, ...] = ()
 
 
 class Prepared(NamedTuple):
@@ -64,17 +68,35 @@ class Prepared(NamedTuple):
 
     @property
     def varies(self) -> np.ndarray:
-        return self.high - self.low > 2 * np.finfo(FLOAT64).eps * abs(self.high)
+        return varying(self.low, self.high)
+
+    @property
+    def n_units(self) -> int:
+        return self.account.n_rows - self.account.left_out - self.account.unweighted
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether passes must look out for rows that are not complete."""
+        return bool(self.account.left_out or (self.account.with_gaps and self.feed.filler is None))
+
+    def level(self, mean: np.ndarray) -> np.ndarray:
+        """How large the values were as they were stored, which anomalies no longer show."""
+        recipe = self.feed.table.recipe
+        return mean if recipe is None or recipe.means is None else np.fmax.reduce(abs(recipe.means), initial=0)
 
     def in_float64(self) -> "Prepared":
         """With the moments taken again, about their mean."""
-        gaps, diagonal = self.census is not None, self.moments.scatter.ndim == 1
+        gaps, diagonal = self.has_gaps, self.moments.scatter.ndim == 1
         moments = take_moments(self.feed, FLOAT64, self.moments.mean, skip_gaps=gaps, diagonal=diagonal)
         return self._replace(moments=moments, dtype=FLOAT64)
 
 
-def prepare(feed: Feed, missing: str, min_observed: int | None, *, most_for_matrix: int) -> Prepared:
-    """A clean table takes one pass. Its moments have only their diagonal if it has over `most_for_matrix` variables."""
+def varying(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return high - low > 2 * np.finfo(FLOAT64).eps * abs(high)
+
+
+def prepare(feed: Feed, missing: str, min_observed: int | None, *, exact: Exact) -> Prepared:
+    """A clean table takes one pass. Its moments have only their diagonal unless they are for the `exact` solver."""
     table, width = feed.table, len(feed.table.variables)
     least = _least(missing, min_observed, width, width)
     account = Account(
@@ -92,7 +114,7 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, *, most_for_matr
     prepared = None
     try:
         if not table.na_values:
-            moments = take_moments(feed, dtype, diagonal=width > most_for_matrix)
+            moments = take_moments(feed, dtype, diagonal=not exact(width, None))
             if table.na_values is not None or not ends_in_a_code(moments.low, moments.high):
                 account = replace(account, unweighted=table.n_rows - int(moments.count))
                 prepared = Prepared(feed, account, moments, dtype, moments.low, moments.high, None)
@@ -100,13 +122,14 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, *, most_for_matr
     except NotFiniteError:
         pass
     if prepared is None:
-        prepared = _prepare_by_census(feed, account, min_observed, dtype, most_for_matrix)
+        prepared = _prepare_by_census(feed, account, min_observed, dtype, exact)
     _check_rows(prepared)
-    return prepared if _is_sound(prepared) else prepared.in_float64()
+    low_rank = prepared.account.with_gaps and prepared.moments.scatter.ndim == 1  # It takes its own moments.
+    return prepared if low_rank or _is_sound(prepared) else prepared.in_float64()
 
 
 def _prepare_by_census(
-    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, most_for_matrix: int
+    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, exact: Exact
 ) -> Prepared:
     least = account.min_observed
     census = take_census(feed, least)
@@ -121,12 +144,17 @@ def _prepare_by_census(
             f"Column {feed.table.variables[first]!r} has {counted(rows - census.observed[first], 'missing value')}. "
             'Gaps are not allowed here; `pca` takes them with missing="fit" or missing="drop".'
         )
+    unpaired: list[Hashable] = []
     while rows:
         width = len(feed.table.variables)
         sparse = _too_sparse(census.observed)
         wanted = _least(account.missing, min_observed, width, _median_cells(census))
         if wanted == least and not sparse.any():
             sparse = _too_sparse(census.count) & (census.count.max() > 1)  # Its values may be in rows left out.
+            units = int(census.rows_with[least:].sum())
+            if not sparse.any() and census.rows_with[-1] < 2 and least < width < units and exact(width, units):
+                sparse = _unpaired(count_pairs(feed, least), census)
+                unpaired += [feed.table.variables[j] for j in np.flatnonzero(sparse)]
             if not sparse.any():
                 break
         if sparse.all():
@@ -151,10 +179,12 @@ def _prepare_by_census(
         left_out=int(census.rows_with[:least].sum()),
         with_gaps=int(census.rows_with[least:-1].sum()),
         unweighted=account.n_rows - rows,
+        unpaired=tuple(unpaired),
     )
     mean, deviation = spread(census)
     dtype = dtype if fits_float32(deviation) else FLOAT64
-    moments = take_moments(feed, dtype, mean, skip_gaps=True, diagonal=len(kept) > most_for_matrix)
+    matrix = exact(len(kept), rows - account.left_out if account.with_gaps else None)
+    moments = take_moments(feed, dtype, mean, skip_gaps=bool(census.rows_with[:-1].any()), diagonal=not matrix)
     return Prepared(feed, account, moments, dtype, census.low, census.high, census)
 
 
@@ -174,6 +204,15 @@ def _median_cells(census: Census) -> float:
 def _too_sparse(counts: np.ndarray) -> np.ndarray:
     """With m + 1 values or fewer, the other variables fit one exactly, and its likelihood has no maximum."""
     return counts < max(min(len(counts) + 2, counts.max() / 2), 2)
+
+
+def _unpaired(pairs: np.ndarray, census: Census) -> np.ndarray:
+    """The likelihood says nothing of a covariance that no rows observe, so of each such pair the sparser must go."""
+    varies = census.high > census.low
+    apart, kept = (pairs < 2) & np.outer(varies, varies), np.zeros(len(pairs), bool)
+    for variable in np.argsort(-census.count, kind="stable"):
+        kept[variable] = not apart[variable, kept].any()
+    return ~kept
 
 
 def fits_float32(deviation: np.ndarray) -> bool:

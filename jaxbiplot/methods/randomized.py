@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxbiplot.engine.passes import scatter_times
 from jaxbiplot.methods.preparation import Prepared, fits_float32
-from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs
+from jaxbiplot.methods.spectrum import Problem, Spectrum, block_size, rounding_noise, signs, stored_epsilon
 from jaxbiplot.tables.store import FLOAT32, FLOAT64, Piece
 
 MOST_PASSES = 300
@@ -36,7 +36,8 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
     variances += 0 if problem.center else moments.mean**2
     multipliers = problem.multipliers(variances)
     problem.kept(int(multipliers.any()) * width)
-    floor = (rounding_noise(feed.table, moments.mean, variances) * multipliers**2).max()
+    epsilon = stored_epsilon(feed.table)
+    floor = (rounding_noise(epsilon, prepared.level(moments.mean), variances) * multipliers**2).max()
     floor *= (1 + np.sqrt(width / moments.count)) ** 2  # The largest eigenvalue that noise of that variance has.
 
     def covariances(vectors: np.ndarray, dtype: np.dtype, every: int = 1) -> np.ndarray:
@@ -44,7 +45,7 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
         origin = moments.mean.astype(dtype)
         rest = (moments.origin - origin) + moments.shift
         size = abs(vectors).max(1, keepdims=True).clip(np.finfo(FLOAT64).tiny)
-        product = scatter_times(feed, origin, vectors / size, skip_gaps=prepared.census is not None, every=every)
+        product = scatter_times(feed, origin, vectors / size, skip_gaps=prepared.has_gaps, every=every)
         product = inflation * (product * (size * every / moments.weight) - np.outer(vectors @ rest, rest))
         return product if problem.center else product + np.outer(vectors @ moments.mean, moments.mean)
 
@@ -53,7 +54,7 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
 
     single = prepared.dtype == FLOAT32 and problem.tol >= 1e-6 and fits_float32(np.sqrt(variances))
     dtype = FLOAT32 if single else FLOAT64
-    start = np.random.default_rng(problem.seed).standard_normal((min(-(-(rank + 6) // 16) * 16, width), width))
+    start = np.random.default_rng(problem.seed).standard_normal((min(block_size(rank), width), width))
     steps, every = _WARM_UP
     if isinstance(feed.table.numbers, Piece) and feed.table.n_rows >= 2 * every * feed.layout().rows:
         *_, ritz = islice(iterate(start, dtype, every), steps)
@@ -101,6 +102,10 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
         single=dtype == FLOAT32 and eigenvalues[-1] > 1e-5 * eigenvalues[0] and fits_float32(multipliers),
         residuals=ritz.residuals[:kept] / eigenvalues,
         passes=passes,
+        weight=float(moments.weight),
+        epsilon=epsilon,
+        following=float(ritz.values[kept:].max(initial=0)),
+        filler=feed.filler,
     )
 
 

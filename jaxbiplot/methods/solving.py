@@ -8,12 +8,14 @@ import numpy as np
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.methods.exact import solve_exact
+from jaxbiplot.methods.lowrank import fit_gaps
 from jaxbiplot.methods.preparation import Prepared, prepare
 from jaxbiplot.methods.randomized import solve_randomized
 from jaxbiplot.methods.spectrum import Problem, Spectrum
 from jaxbiplot.wording import check_choice, counted, listed
 
 MOST_AUTO_EXACT = 1024  # Variables. Past this, solver="auto" is randomized.
+ALWAYS_EM = 32  # Variables. Past this, gaps are fitted at low rank unless there are three units for each.
 MOST_EXACT = 8192  # One m x m matrix is then half a gigabyte.
 
 
@@ -24,8 +26,8 @@ def check_count(argument: str, value: Any, least: int) -> None:
 
 def solve(
     feed: Feed, problem: Problem, solver: str, missing: str, min_observed: int | None = None
-) -> tuple[Prepared, Spectrum]:
-    """The problem's column weights, if any, are for all of the table's variables."""
+) -> tuple[Prepared, Spectrum, Problem]:
+    """The problem's column weights are for all of the table's variables. It comes back with those of the fitted."""
     table, width = feed.table, len(feed.table.variables)
     _check_arguments(problem, solver, missing, min_observed, width)
     if width == 0:
@@ -39,23 +41,30 @@ def solve(
     high_rank = 8 * (problem.rank or 2) > width and width <= MOST_EXACT
     most_exact = {"exact": MOST_EXACT, "randomized": 0, "auto": MOST_EXACT if high_rank else MOST_AUTO_EXACT}[solver]
 
-    prepared = prepare(feed, missing, min_observed, most_for_matrix=most_exact)
-    account, variables = prepared.account, prepared.feed.table.variables
-    units = int(prepared.moments.count) + account.with_gaps
+    def exact(width: int, units: int | None) -> bool:
+        """With gaps, EM needs a few units for each variable: near one, the likelihood has no maximum."""
+        enough = width + 2 if solver == "exact" or width <= ALWAYS_EM else 3 * width
+        return width <= most_exact and (units is None or units >= enough)
+
+    table.check_files()
+    prepared = prepare(feed, missing, min_observed, exact=exact)
+    account, variables, units = prepared.account, prepared.feed.table.variables, prepared.n_units
     _check_shape(units, len(variables), problem)
-    exact = len(variables) <= most_exact
-    if account.with_gaps and (not exact or units <= len(variables) + 1):
-        advice = "" if exact or len(variables) > MOST_EXACT else ', or solver="exact" if units far outnumber variables'
+    matrix = prepared.moments.scatter.ndim == 2
+    if solver == "exact" and not matrix:
         raise ValueError(
-            f"{counted(account.with_gaps, 'row')} of {table.name} have gaps, which cannot be fitted "
-            + (f"with {len(variables):,} variables and only {units:,} units." if exact else "by the randomized solver.")
-            + f' Pass missing="drop"{advice}.'
+            f"{counted(account.with_gaps, 'row')} of {table.name} have gaps, which the exact solver cannot fit with "
+            f'{len(variables):,} variables and only {units:,} units. Leave solver= out, or pass missing="drop".'
         )
     if problem.column_weights is not None:
         problem = problem._replace(column_weights=problem.column_weights[table.numbers.positions(variables)])
     _check_range(prepared)
-    with quiet_blas(len(variables) if exact else len(variables) // 64):
-        return prepared, (solve_exact if exact else solve_randomized)(prepared, problem)
+    with quiet_blas(len(variables) if matrix else len(variables) // 64):
+        if matrix:
+            return prepared, solve_exact(prepared, problem), problem
+        if account.with_gaps and prepared.varies.any():
+            prepared = fit_gaps(prepared, problem)
+        return prepared, solve_randomized(prepared, problem), problem
 
 
 def _check_arguments(problem: Problem, solver: str, missing: str, min_observed: int | None, width: int) -> None:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbiplot.tables.store import FLOAT32
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted
+from jaxbiplot_kernels.lowrank import LowRank
 
 NEAR_TIE = 1e-4  # Well above what rounding, the block size or the device can move a loading by.
 
@@ -52,11 +54,16 @@ class Spectrum:
         units, multipliers: See `Problem`.
         vectors: m x r, orthonormal.
         axes: r x m. They map a centered row to coordinates of variance 1.
-        loadings: m x r, the variables' covariances with those coordinates.
+        loadings: The variables' covariances with those coordinates. The exact solver's are a whole square root of
+            the covariance matrix, so with column weights of zero there may be more than r.
         whitener: Maps a centered row to a vector as long as its standardized distance; None where only the kept
             dimensions give distances. Its rows begin with the axes where it is square.
         single: Whether float32 is enough to map rows.
         residuals: |C v - eigenvalue v| / eigenvalue for each vector of the randomized solver.
+        weight, epsilon: The sum of the rows' weights, and each variable's relative rounding error as it was stored.
+        following: The randomized solver's estimate of the eigenvalue after its last.
+        filler: The low-rank model that gaps were filled from.
+        rotation: If the dimensions kept have been rotated, by what. `eigenvalues` are then their variances.
     """
 
     solver: str
@@ -71,10 +78,15 @@ class Spectrum:
     axes: np.ndarray
     loadings: np.ndarray
     single: bool
+    weight: float
+    epsilon: np.ndarray
     covariance: np.ndarray | None = None
     whitener: np.ndarray | None = None
     residuals: np.ndarray | None = None
     passes: int = 0
+    following: float = 0.0
+    filler: LowRank | None = None
+    rotation: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -93,7 +105,16 @@ def signs(vectors: np.ndarray) -> np.ndarray:
     return np.where(vectors[first, np.arange(vectors.shape[1])] < 0, -1.0, 1.0)
 
 
-def rounding_noise(table: Table, mean: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """A bound on the variance that storage in its float type adds to each variable."""
-    epsilon = np.where([dtype == "float32" for dtype in table.numbers.types], 2.0**-23, 2.0**-52)
-    return (epsilon * mean) ** 2 + epsilon**2 * variances
+def block_size(rank: int) -> int:
+    """The vectors that an iteration carries, to find so many."""
+    return -(-(rank + 6) // 16) * 16
+
+
+def stored_epsilon(table: Table) -> np.ndarray:
+    types = table.numbers.types
+    return np.where(np.fromiter((kind == FLOAT32 for kind in types), bool), 2.0**-23, 2.0**-52)
+
+
+def rounding_noise(epsilon: np.ndarray, level: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A bound on the variance that storage in its float type adds to each variable, whose values lie about `level`."""
+    return (epsilon * level) ** 2 + epsilon**2 * variances

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxbiplot.methods.codes import describe_masked
 from jaxbiplot.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -16,19 +17,23 @@ _MOST_VARIABLES, _MOST_DIMENSIONS = 16, 4
 
 def notes(fit: Fit) -> list[str]:
     account, spectrum, width = fit.account, fit.spectrum, len(fit.variables)
-    found = list(account.notes)
-    if account.masked:
-        codes = [f"{code:.7g} ({counted(cells, 'cell')})" for code, cells in account.masked.items()]
-        found.append(f"Read as missing: {listed(codes)}, in {listed(account.codes, 6)}.")
-    if account.set_aside:
-        found.append(f"Set aside, with too few values: {listed(account.set_aside, 6)}.")
+    found = [*account.notes, *describe_masked(account.masked, account.codes)]
+    unpaired = set(account.unpaired)
+    if sparse := [name for name in account.set_aside if name not in unpaired]:
+        cells = f"Masked, with too few values: {len(sparse):,} of {counted(len(account.columns), 'cell')}."
+        found.append(
+            f"Set aside, with too few values: {listed(sparse, 6)}." if fit.grid is None or len(sparse) <= 3 else cells
+        )
+    if unpaired:
+        found.append(f"Set aside, as never observed along with some fuller variable: {listed(account.unpaired, 6)}.")
     if account.left_out:
         lack = "gaps" if account.min_observed == width else f"fewer than {account.min_observed} of {width} values"
         found.append(f"Left out: {counted(account.left_out, 'row')} with {lack}.")
     if account.unweighted:
         found.append(f"Not fitted: {counted(account.unweighted, 'row')} of weight 0.")
     if account.with_gaps:
-        found.append(f"Fitted from their observed values, by EM: {counted(account.with_gaps, 'row')} with gaps.")
+        how = "by EM" if spectrum.filler is None else f"at rank {len(spectrum.filler.ridge)}"
+        found.append(f"Fitted from their observed values, {how}: {counted(account.with_gaps, 'row')} with gaps.")
     if constants := [fit.variables[j] for j in np.flatnonzero(spectrum.variances == 0)]:
         found.append(f"Constant, so without an arrow: {listed(constants, 6)}.")
     varying = width - len(constants)
@@ -42,6 +47,11 @@ def notes(fit: Fit) -> list[str]:
     if varying > 1 and shares.max() > 0.5 + 1e-6:
         cause = "" if fit.standardized else " If that is due to its units, standardize the variables."
         found.append(f"{fit.variables[shares.argmax()]} alone holds {shares.max():.1%} of the variance.{cause}")
+    units = dict.fromkeys(
+        field.attrs["units"] for field in (fit.grid.fields if fit.grid else ()) if "units" in field.attrs
+    )
+    if len(units) > 1 and not fit.standardized:
+        found.append(f"The fields are in different units ({listed(units)}). Standardize them, or choose one.")
     return found
 
 
@@ -53,6 +63,8 @@ def treatment(fit: Fit) -> str:
         steps.append("rows weighted")
     if not np.allclose((spectrum.multipliers * spectrum.units)[spectrum.variances > 0], 1):
         steps.append("columns weighted")
+    if spectrum.rotation is not None:
+        steps.append("varimax")
     return ", ".join(steps)
 
 
@@ -74,8 +86,8 @@ def summarize(fit: Fit) -> str:
 
     shown = range(min(len(fit.eigenvalues), 6))
     lines += ["", *_grid([
-        ["", *(f"PC{k + 1}" for k in shown)],
-        ["Eigenvalue", *(f"{fit.eigenvalues[k]:.5g}" for k in shown)],
+        ["", *(f"{fit.names[0][:2]}{k + 1}" for k in shown)],
+        ["Eigenvalue" if fit.spectrum.rotation is None else "Variance", *(f"{fit.eigenvalues[k]:.5g}" for k in shown)],
         ["Explained", *(f"{fit.explained[k]:.1%}" for k in shown)],
         ["Cumulative", *(f"{fit.explained[: k + 1].sum():.1%}" for k in shown)],
     ])]  # fmt: skip

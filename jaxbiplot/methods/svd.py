@@ -26,6 +26,6 @@ def svd(
     """
     check_count("rank", rank, 1)
     problem = Problem(rank, center=False, tol=tol, seed=seed)
-    fit = make_fit(*solve(Feed(read(matrix, na_values=()), device), problem, solver, "error"), problem)
+    fit = make_fit(*solve(Feed(read(matrix, na_values=()), device), problem, solver, "error"))
     u = fit.map_rows(None, ("coordinates",), [f"u{number}" for number in fit.dims], np.full(rank, fit.n_units**-0.5))
     return u, np.sqrt(fit.n_units * fit.eigenvalues[:rank]), fit.components.T

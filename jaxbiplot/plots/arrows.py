@@ -12,6 +12,7 @@ from jaxbiplot.methods.fit import Fit
 from jaxbiplot.plots.canvas import AS_TEXT, HALO, RED
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.tables.reading import as_list
+from jaxbiplot.tables.store import Columns
 
 MOST_ARROWS, SELECTED_ARROWS = 36, 20
 _MOST_DOTS = 20_000
@@ -21,7 +22,7 @@ def choose_arrows(fit: Fit, vectors: np.ndarray, wanted: Any) -> np.ndarray:
     """Positions of the variables to draw: those named, all of a few, or so many that spread over all the tips."""
     drawable = np.flatnonzero(fit.std > 0)
     if wanted is not None and not isinstance(wanted, int):
-        named = fit.source.feed.table.numbers.positions(as_list(wanted))
+        named = Columns(fit.variables).positions(as_list(wanted))
         return np.intersect1d(named, drawable)
     if wanted is None or wanted is True:
         wanted = len(drawable) if len(drawable) <= MOST_ARROWS else SELECTED_ARROWS

@@ -81,6 +81,10 @@ class Density:
     def __init__(self, cmap: Any = None):
         self.cmap = _color_map(cmap, "YlGnBu", 0.42, 1)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's workers are sent the coloring, and already have the column."""
+        return {name: value for name, value in vars(self).items() if name != "column"}
+
     def encode(self, piece: Piece) -> tuple[np.ndarray, ...]:
         """Each row's layer, and its amount if there is one; see `add_points`."""
         return ()
@@ -120,11 +124,7 @@ class Mean(Density):
     def __init__(self, column: Store, codes: tuple[float, ...] | None, cmap: Any = None):
         self.column, self.name, self.cmap = column, shorten(column.names[0], 50), _color_map(cmap, "viridis", 0.87, 0)
         self.codes = np.empty(0)
-        kept = []
-        for piece in column.pieces(_RUN):
-            if len(values := (values := self._values(piece))[~np.isnan(values)]):
-                kept += [values[:: column.n_rows // 100_000 | 1].copy(), [values.min(), values.max()]]
-        sample = np.concatenate(kept) if kept else np.empty(0)
+        sample = np.concatenate(column.each(self._sample, column.n_rows // 100_000 | 1))
         self.codes = np.array(search(ArrayStore(sample[:, None]), codes).get(0, ()) if codes is None else codes)
         sample = sample[~self._is_code(sample)]
         if not len(sample):
@@ -134,6 +134,14 @@ class Mean(Density):
         self.low, self.high = (low, high) if low < high else ends if ends[0] < ends[1] else (low - 1, low + 1)
         self.extend = ("neither", "min", "max", "both")[int(ends[0] < self.low) + 2 * int(ends[1] > self.high)]
         self.blanks = False
+
+    def _sample(self, column: Store, step: int) -> np.ndarray:
+        """It includes the extremes."""
+        kept: list[Any] = [np.empty(0)]
+        for piece in column.pieces(_RUN):
+            if len(values := (values := self._values(piece))[~np.isnan(values)]):
+                kept += [values[::step].copy(), [values.min(), values.max()]]
+        return np.concatenate(kept)
 
     def _is_code(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(is_code(values, self.codes[:, None]).any(0))
@@ -188,13 +196,8 @@ class Categories(Density):
 
     def __init__(self, column: Store):
         self.column, self.name = column, shorten(column.names[0])
-        seen: Counter[Any] = Counter()
-        for piece in column.pieces(_RUN):
-            values = piece.to_pandas().iloc[:, 0]
-            counts = values.value_counts()
-            seen.update(counts[counts > 0].head(self._MOST_COUNTED).to_dict())
-            if len(seen) >= self._MOST_COUNTED:
-                break
+        seen: Counter[Any] = sum(column.each(self._count), Counter())
+        values = column.take(np.arange(1)).to_pandas().iloc[:, 0]
         chosen = [value for value, _ in seen.most_common(len(_PALETTE))]
         if isinstance(values.dtype, pd.CategoricalDtype) and set(chosen) <= set(values.cat.categories):
             self.values = sorted(chosen, key=values.cat.categories.get_loc)
@@ -207,6 +210,15 @@ class Categories(Density):
             self.labels.append("other or missing" if len(seen) > len(chosen) else "missing")
         self.colors, self.depth = [*_PALETTE[: len(chosen)], GRAY], len(chosen) + 1
         self.key_width = 0.75 + 0.085 * max(map(len, [*self.labels, self.name]))
+
+    def _count(self, column: Store) -> Counter[Any]:
+        seen: Counter[Any] = Counter()
+        for piece in column.pieces(_RUN):
+            counts = piece.to_pandas().iloc[:, 0].value_counts()
+            seen.update(counts[counts > 0].head(self._MOST_COUNTED).to_dict())
+            if len(seen) >= self._MOST_COUNTED:
+                break
+        return seen
 
     def encode(self, piece: Piece) -> tuple[np.ndarray, ...]:
         codes, values = pd.factorize(piece.to_pandas().iloc[:, 0])

@@ -81,10 +81,7 @@ class JaxStore(ArrayStore):
         return None
 
     def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
-        import jax
-
-        with jax.enable_x64(True):
-            return jax.device_put(values, self.original.addressable_shards[0].device)
+        return _beside(self.original, values)
 
 
 class DeviceStore(ArrayStore):
@@ -121,6 +118,17 @@ class DeviceStore(ArrayStore):
 
     def stamp(self) -> Hashable:
         return None
+
+    def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
+        return _beside(self.array, values)
+
+
+def _beside(array: Any, values: Any) -> Any:
+    """The values on the first device of a JAX array."""
+    import jax
+
+    with jax.enable_x64(True):
+        return jax.device_put(values, array.addressable_shards[0].device)
 
 
 def from_array(array: Any, kind: type[ArrayStore] = ArrayStore) -> ArrayStore:

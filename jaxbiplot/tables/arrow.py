@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def naming(path: Path, kind: str) -> Iterator[None]:
+def naming(path: object, kind: str) -> Iterator[None]:
     """Turn a failure to decode a file of this kind into an error that names it."""
     try:
         yield

@@ -1,11 +1,14 @@
 """Missing-value codes: the well-known ones, the rule that says where they are codes, and masking them on the host."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxbiplot.tables.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FLOAT32_MAX = float(np.finfo("float32").max)
 _NINES = (999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99999.0, 99999.9, 999999.0, 32767.0, 9.99e33, 1e20, 1e30)
@@ -16,17 +19,13 @@ WELL_KNOWN = np.array([-99.0, -99.9, -99.99, -32768.0, -2147483647.0, -214748364
 Codes = Mapping[Hashable, tuple[float, ...]]  # For each column that has any.
 
 
-def far_outside(codes: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Codes by variables: whether the code lies more than `reach` outside the range."""
-    return (codes[:, None] < low - reach) | (codes[:, None] > high + reach)
-
-
 def judge(codes: np.ndarray, low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """Codes by variables: whether it is a code there, given the rest of the variable's values.
 
     It is if it lies three standard deviations beyond them, if it alone is negative, or if there is no rest.
     """
-    return far_outside(codes, low, high, 3 * deviation) | ((codes[:, None] < 0) & (low >= 0))
+    codes, reach = codes[:, None], 3 * deviation
+    return (codes < low - reach) | (codes > high + reach) | ((codes < 0) & (low >= 0))
 
 
 def by_column(names: Sequence[Hashable], codes: np.ndarray, applies: np.ndarray) -> Codes:
@@ -57,26 +56,50 @@ def mask(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return values
 
 
+def mask_beyond(values: np.ndarray, floor: np.ndarray, ceiling: np.ndarray) -> None:
+    """Put NaN in place of any well-known code that lies outside its column's bounds."""
+    if (beyond := (values < floor) | (values > ceiling)).any():
+        far = values[beyond]
+        values[beyond] = np.where(np.isin(far, [*WELL_KNOWN, *WELL_KNOWN.astype("float32")]), np.nan, far)
+
+
 def search(numbers: Store, na_values: Sequence[float] | None) -> Codes:
     """The codes that these columns hold, from one pass on the host. A fit gets the same from its own passes."""
-    known, width = WELL_KNOWN if na_values is None else np.array(na_values, float), len(numbers.names)
-    if not width or not len(known):
+    known = WELL_KNOWN if na_values is None else np.array(na_values, float)
+    if not numbers.names or not len(known) or not numbers.n_rows:
         return {}
-    present = np.zeros((len(known), width), bool)
+    found, lows, highs, sums = zip(*numbers.each(_tally, known), strict=True)
+    present, low, high, (count, total, squares) = np.any(found, 0), np.min(lows, 0), np.max(highs, 0), np.sum(sums, 0)
+    with np.errstate(all="ignore"):
+        deviation = np.sqrt(np.fmax(squares / count - (total / count) ** 2, 0))
+        if na_values is None:
+            present &= judge(known, low, high, np.fmin(deviation, np.fmax(high - low, 0) / 2))
+    return by_column(numbers.names, known, present)
+
+
+def _tally(numbers: Store, known: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Which columns hold each code; and the range, count, sum and sum of squares of their other values."""
+    width, slack = len(numbers.names), np.nan_to_num(1e-6 * abs(known), posinf=0)
+    present, sums = np.zeros((len(known), width), bool), np.zeros((3, width))
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    sums = np.zeros((3, width))
     with np.errstate(all="ignore"):
         for piece in numbers.pieces(max((1 << 20) // width, 1)):
             values = piece.to_numpy()
             least, most = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
-            slack = np.nan_to_num(1e-6 * abs(known), posinf=0)
             for number in np.flatnonzero((least <= known + slack) & (most >= known - slack)):
                 found = is_code(values, known[number])
                 present[number] |= found.any(0)
                 values[found] = np.nan
             low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
             sums += (values == values).sum(0), np.nansum(values, 0), np.nansum(values * values, 0)
-        deviation = np.sqrt(np.fmax(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 0))
-        if na_values is None:
-            present &= judge(known, low, high, np.fmin(deviation, np.fmax(high - low, 0) / 2))
-    return by_column(numbers.names, known, present)
+    return present, low, high, sums
+
+
+def masked_frame(rows: Store, codes: Codes) -> "pd.DataFrame":
+    """The rows with NaN in place of codes, in a frame that may be changed."""
+    frame = rows.to_pandas().copy(deep=False)
+    for name in codes.keys() & set(rows.names):
+        column = frame[name]
+        values = column.to_numpy(column.dtype if column.dtype == "float32" else float, copy=True, na_value=np.nan)
+        frame[name] = mask(values[:, None], code_matrix([name], {name: codes[name]}))[:, 0]
+    return frame

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxbiplot.tables.arrow import ArrowStore, arrow_types, naming
+from jaxbiplot.tables.finding import File, pure
 from jaxbiplot.tables.store import Opened, Piece, Store
 from jaxbiplot.wording import listed
 
@@ -21,7 +23,7 @@ KEPT_CELLS = 1 << 25  # Up to this many cells are decoded once and kept. More ar
 
 
 class _File(NamedTuple):
-    path: Path
+    path: File
     metadata: pq.FileMetaData
     partition: dict[str, str]  # Columns that a folder name such as year=1990 gives to the whole file.
 
@@ -44,7 +46,8 @@ class ParquetStore(Store):
         options = {"metadata": file.metadata, "pre_buffer": False, "buffer_size": 1 << 20}
         with (
             naming(file.path, _FORMAT),
-            pq.ParquetFile(file.path, page_checksum_verification=True, **options) as reader,
+            _source(file.path) as source,
+            pq.ParquetFile(source, page_checksum_verification=True, **options) as reader,
         ):
             for batch in reader.iter_batches(rows, groups, stored):
                 if batch.schema.equals(self._schema):
@@ -117,18 +120,22 @@ class ParquetStore(Store):
         return ArrowStore(pa.concat_tables(taken) if taken else self._schema.empty_table())
 
 
-def _partition(path: Path, root: Path | None) -> dict[str, str]:
-    folders = path.parent.relative_to(root).parts if root else ()
+def _source(path: File) -> Any:
+    return nullcontext(path) if isinstance(path, Path) else path.open("rb")
+
+
+def _partition(path: File, root: File | None) -> dict[str, str]:
+    folders = pure(path).parent.relative_to(pure(root)).parts if root else ()
     pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
     return {name: value for name, value in pairs}  # noqa: C416
 
 
-def open_parquet(paths: Sequence[Path], root: Path | None = None, scratch: object = None) -> Opened:
+def open_parquet(paths: Sequence[File], root: File | None = None, scratch: object = None) -> Opened:
     """The files as one table, matched by column name. Columns that only index or partition the rows are labels."""
     files, schemas = [], []
     for path in paths:
-        with naming(path, _FORMAT):
-            metadata = pq.read_metadata(path)
+        with naming(path, _FORMAT), _source(path) as source:
+            metadata = pq.read_metadata(source)
         schema = metadata.schema.to_arrow_schema()
         partition = {name: value for name, value in _partition(path, root).items() if name not in schema.names}
         files.append(_File(path, metadata, partition))
@@ -146,6 +153,6 @@ def open_parquet(paths: Sequence[Path], root: Path | None = None, scratch: objec
     return Opened(ParquetStore(files, joined, scratch), labels)
 
 
-def check_same_columns(first: Path, expected: Sequence[str], path: Path, found: Sequence[str]) -> None:
+def check_same_columns(first: File, expected: Sequence[str], path: File, found: Sequence[str]) -> None:
     if differing := sorted(set(expected) ^ set(found)):
         raise ValueError(f"{path} and {first} have different columns: only one has {listed(differing, quote=True)}.")

@@ -1,54 +1,115 @@
 """`read`: from whatever the user has to a Table."""
 
-import glob
-import os
-import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxbiplot.tables.arrays import DeviceStore, JaxStore, from_array
-from jaxbiplot.tables.store import Opened, Store
-from jaxbiplot.tables.stored import open_npy
+from jaxbiplot.tables.clusters import choose_client
+from jaxbiplot.tables.finding import Found, find_files
+from jaxbiplot.tables.grids.geometry import Grid
+from jaxbiplot.tables.opening import libraries_of, one_format, open_container, open_files
+from jaxbiplot.tables.store import Opened
 from jaxbiplot.tables.table import Table, check_variables, file_stamps, guess_variables
 
-_PARQUET = {".parquet", ".parq", ".pq"}
-_TEXT = {".csv", ".tsv"}
-_NOT_YET = {".xlsx", ".xls", ".nc", ".zarr", ".npz", ".json", ".zip", ".h5", ".feather"}
 
-
-def read(source: Any, variables: Any = None, *, labels: Any = None, na_values: Any = None) -> Table:
+def read(
+    source: Any,
+    variables: Any = None,
+    *,
+    labels: Any = None,
+    na_values: Any = None,
+    where: Any = None,
+    stations: Any = None,
+    keep_estimated: bool = False,
+    keep_flagged: bool = False,
+    sheet: str | int | None = None,
+    units: Any = None,
+    area_weights: bool = True,
+    client: Any = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Table:
     """Open a table without loading more of it than is needed.
 
     Args:
-        source: A NumPy or JAX array; a pandas, Polars or Arrow table; a Parquet, CSV or `.npy` file; a glob, a folder
-            or a list of such files; or a Table.
-        variables: The columns to analyze. By default, the numeric ones whose names don't mark them as labels.
+        source: A NumPy, JAX, SciPy sparse or Dask array; a pandas, Polars, Arrow or Dask table; an xarray object; a
+            file of Parquet, text, a workbook, a station format, NetCDF, Zarr or `.npy`; a glob, a folder, a URL or a
+            list of such files; or a Table.
+        variables: The columns to analyze. By default, the numeric ones whose names don't mark them as labels. For a
+            grid, the fields.
         labels: Columns to keep out of the variables, besides.
-        na_values: Numbers that mean "missing", and in a CSV file words too. Giving any list, even an empty one,
+        na_values: Numbers that mean "missing", and in a text file words too. Giving any list, even an empty one,
             turns off the search for well-known codes such as -9999.
+        where: The rows to keep: text such as "year >= 1950 and lat > 30", a mapping, or a function of a data frame.
+        stations: An inventory, as any source. Its columns are joined to each row's station, as labels.
+        keep_estimated, keep_flagged: In a station format, keep the values that are estimated from neighbors, or that
+            failed quality control.
+        sheet: Of a workbook.
+        units: The dimensions of a grid that run over the units: by default time, or "cells" for all others.
+        area_weights: Whether a fit weights a grid's cells by their areas.
+        client: The `dask.distributed` cluster that works on Dask data, grids and lists of files. By default the
+            active one, if any. False works on files in this process.
+        storage_options: For fsspec, such as {"anon": True}.
     """
-    labels = as_list(labels)
-    codes, words = _split_codes(na_values)
+    labels, (codes, words) = as_list(labels), _split_codes(na_values)
     if isinstance(source, Table):
-        table = source if codes is None else replace(source, na_values=codes)
-        table = table if variables is None else table.with_variables(as_list(variables))
+        settled = {"sheet": sheet, "units": units, "keep_estimated": keep_estimated, "keep_flagged": keep_flagged}
+        _refuse("a Table that is already read", **settled, area_weights=not area_weights)
+        table = source if variables is None else source.with_variables(as_list(variables))
     else:
-        paths, root = find_files(source)
-        stamps = file_stamps(paths)
-        store, indexes, notes, own = _open_files(paths, root, words) if paths else Opened(_open_container(source))
-        name = _describe(source, paths, root)
-        if store.n_rows == 0:
-            raise ValueError(f"{name} has no rows.")
-        if variables is None:
-            chosen = guess_variables(store, [*labels, *indexes])
+        found, client = find_files(source, storage_options), choose_client(client)
+        stamps = file_stamps(found.files if found else [])
+        if "xarray" in libraries_of(source) or (found and one_format(found.files) in ("NetCDF", "Zarr")):
+            from jaxbiplot.tables.grids.arranging import grid_table
+            from jaxbiplot.tables.grids.datasets import open_grid
+
+            _refuse("a grid", sheet=sheet)
+            fields = variables if isinstance(variables, Grid) else as_list(variables)
+            with open_grid(source, found, client) as (dataset, name, cluster):
+                table = grid_table(dataset, name, fields, as_list(units), area_weights, cluster)
         else:
-            chosen = check_variables(store, as_list(variables))
-        table = Table(store, chosen, name, own if codes is None else codes, stamps, notes)
+            _refuse("data that is not a grid", units=units)
+            text, quality = (
+                {"missing_words": words, "sheet": sheet},
+                {"keep_estimated": keep_estimated, "keep_flagged": keep_flagged},
+            )
+            opened = open_files(found, client, text, quality) if found else open_container(source, client)
+            table = _with_roles(opened, _name(source, found), () if isinstance(variables, Grid) else variables, labels)
+        table = replace(table, files=stamps)
+    table = table if codes is None else replace(table, na_values=codes)
+    if stations is not None:
+        from jaxbiplot.tables.stations.inventory import join_inventory
+
+        inventory = read(stations, (), client=False, storage_options=storage_options)
+        joined = join_inventory(Opened(table.store, notes=table.notes), inventory)
+        keyed = [name for name in joined.labels if variables is None and name in table.variables]
+        table = replace(table, store=joined.store, notes=joined.notes).without(keyed)
+    if where is not None:
+        from jaxbiplot.tables.reshaping.filtering import keep_rows
+
+        table = keep_rows(table, where)
     return table.without(labels) if labels else table
+
+
+def _with_roles(opened: Opened, name: str, variables: Any, labels: list[Hashable]) -> Table:
+    store = opened.store
+    if store.n_rows == 0:
+        raise ValueError(f"{name} has no rows.")
+    if variables is None:
+        chosen = guess_variables(store, [*labels, *opened.labels])
+    else:
+        chosen = check_variables(store, as_list(variables))
+    return Table(store, chosen, name, opened.na_values, notes=opened.notes)
+
+
+def _name(source: Any, found: Found | None) -> str:
+    if found:
+        return found.name
+    return "the array" if hasattr(source, "ndim") and not hasattr(source, "columns") else "the table"
+
+
+def _refuse(what: str, **options: Any) -> None:
+    if given := [name for name, value in options.items() if value is not None and value is not False]:
+        raise ValueError(f"{given[0]}= has no meaning for {what}.")
 
 
 def as_list(names: Any) -> list[Hashable]:
@@ -71,97 +132,3 @@ def _split_codes(na_values: Any) -> tuple[tuple[float, ...] | None, list[str]]:
             words.append(str(value))
     # Naming only a word says nothing about numeric codes, so the search for those stays on.
     return (None if words and not codes else tuple(codes)), words
-
-
-def _describe(source: Any, paths: Sequence[Path], root: Path | None) -> str:
-    if len(paths) == 1 and root is None:
-        return paths[0].name
-    if paths:
-        return f"{root.name} ({len(paths):,} files)" if root else f"{len(paths):,} files"
-    return "the array" if hasattr(source, "ndim") and not hasattr(source, "columns") else "the table"
-
-
-def find_files(source: Any) -> tuple[list[Path], Path | None]:
-    """The files that a path, glob, folder or list of them stands for; and the folder, where it is a single one."""
-    patterns = source if isinstance(source, list | tuple) else [source]
-    if not patterns or not all(isinstance(pattern, str | os.PathLike) for pattern in patterns):
-        return [], None
-    paths: list[Path] = []
-    for pattern in patterns:
-        path = Path(pattern).expanduser().absolute()
-        if path.is_dir():
-            found = _files_within(path)
-        elif path.exists():
-            found = [path]
-        else:
-            found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-            found = [match for match in found if match.is_file()]
-        if not found:
-            problem = "holds no Parquet or CSV files" if path.is_dir() else "does not exist or matches no file"
-            raise FileNotFoundError(f"{pattern} {problem}.")
-        paths += sorted(found, key=_natural_order)
-    return paths, path if len(patterns) == 1 and path.is_dir() else None
-
-
-def _files_within(folder: Path) -> list[Path]:
-    visible = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    ]
-    parquet = [path for path in visible if path.suffix.lower() in _PARQUET]
-    return parquet or [path for path in visible if _TEXT & {suffix.lower() for suffix in path.suffixes[-2:]}]
-
-
-def _natural_order(path: Path) -> list[Any]:
-    """So that part-2 comes before part-10."""
-    return [int(run) if position % 2 else run for position, run in enumerate(re.split(r"(\d+)", str(path)))]
-
-
-def _open_files(paths: list[Path], root: Path | None, missing_words: list[str], **station_options: Any) -> Opened:
-    suffixes = {path.suffix.lower() for path in paths}
-    if unsupported := suffixes & _NOT_YET:
-        raise ValueError(f"{min(unsupported)} files cannot be read. Use Parquet, CSV or .npy, or pass a data frame.")
-    if suffixes <= _PARQUET:
-        from jaxbiplot.tables.parquet import open_parquet
-
-        return open_parquet(paths, root)
-    if suffixes == {".npy"} and len(paths) == 1:
-        return Opened(open_npy(paths[0]))
-    if suffixes & {*_PARQUET, ".npy"}:
-        raise ValueError("Files that are read together must be all Parquet or all CSV.")
-    from jaxbiplot.tables.delimited import open_delimited
-
-    return open_delimited(paths, missing_words)
-
-
-def _open_container(source: Any) -> Store:
-    # Libraries are told apart by name, so that none is imported for data that isn't theirs.
-    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
-    if libraries & {"jax", "jaxlib"}:
-        on_host = all(device.platform == "cpu" for device in source.devices())
-        return from_array(source, JaxStore if on_host else DeviceStore)
-    if unsupported := libraries & {"xarray", "dask", "scipy"}:
-        raise TypeError(f"{min(unsupported)} objects cannot be read. Pass a NumPy array, a data frame or a file.")
-    if "polars" in libraries or "pyarrow" in libraries:
-        import pyarrow as pa
-
-        from jaxbiplot.tables.arrow import ArrowStore, PolarsStore
-
-        if "polars" in libraries and hasattr(source, "columns") and hasattr(source, "to_arrow"):
-            return PolarsStore(source.to_arrow())
-        if "pyarrow" in libraries and hasattr(source, "__arrow_c_stream__"):
-            return ArrowStore(pa.table(source))
-        raise TypeError(f"A {type(source).__name__} cannot be read. Collect it into a table, or pass its files.")
-    if "pandas" not in libraries and not isinstance(source, Mapping):
-        if not hasattr(source, "__array__") and not isinstance(source, list | tuple):
-            raise TypeError(f"A {type(source).__name__} cannot be read. Pass an array, a data frame or a path.")
-        source = source if isinstance(source, np.ma.MaskedArray) else np.asarray(source)
-        if source.dtype.kind not in "OU" and source.dtype.names is None:
-            return from_array(source)
-    import pandas as pd
-
-    from jaxbiplot.tables.frames import FrameStore
-
-    frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(source)
-    return FrameStore(frame, list(range(frame.shape[1])))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,11 +23,34 @@ def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return FLOAT32 if dtype.kind not in "iub" and dtype.itemsize <= 4 else FLOAT64
 
 
-class Store(ABC):
+class Columns:
+    """Names, and finding them."""
+
+    def __init__(self, names: tuple[Hashable, ...]):
+        self.names = names
+
+    @cached_property
+    def _position(self) -> dict[Hashable, int]:
+        position = {name: number for number, name in enumerate(self.names)}
+        if len(position) < len(self.names):
+            repeated = [name for name, times in Counter(self.names).items() if times > 1]
+            raise ValueError(f"More than one column is named {listed(repeated, quote=True)}. Rename all but one.")
+        return position
+
+    def positions(self, names: Sequence[Hashable]) -> list[int]:
+        try:
+            return [self._position[name] for name in names]
+        except KeyError as error:
+            name = error.args[0]
+            raise ValueError(
+                f"There is no column {name!r}.{suggestion(name, self.names)} The columns are {listed(self.names, 20)}."
+            ) from None
+
+
+class Store(Columns, ABC):
     """Named columns of equal length."""
 
     n_rows: int
-    names: tuple[Hashable, ...]
     types: tuple[np.dtype[Any] | None, ...]  # The float type of each column; None where it does not hold numbers.
     by_column = True  # Whether a column's cells lie together, and not a row's.
 
@@ -42,6 +65,14 @@ class Store(ABC):
     @abstractmethod
     def take(self, rows: np.ndarray) -> Piece:
         """The rows with these numbers, which must ascend."""
+
+    def each(self, function: Callable[..., Any], *arguments: Any) -> Sequence[Any]:
+        """`function(part, *arguments)` for each part that has rows, run where it lies. Most stores are one part."""
+        return [function(self, *arguments)]
+
+    def derive(self, function: Callable[..., Store], *arguments: Any, resized: bool = False) -> Store:
+        """The store made by `function(part, *arguments)` from each part. `resized` says that it may drop rows."""
+        return function(self, *arguments)
 
     def stamp(self) -> Hashable:
         """Something that differs once the data has changed."""
@@ -69,23 +100,6 @@ class Store(ABC):
 
     def sample(self) -> Piece:
         return self.take(self.sample_rows)
-
-    @cached_property
-    def _position(self) -> dict[Hashable, int]:
-        position = {name: number for number, name in enumerate(self.names)}
-        if len(position) < len(self.names):
-            repeated = [name for name, times in Counter(self.names).items() if times > 1]
-            raise ValueError(f"More than one column is named {listed(repeated, quote=True)}. Rename all but one.")
-        return position
-
-    def positions(self, names: Sequence[Hashable]) -> list[int]:
-        try:
-            return [self._position[name] for name in names]
-        except KeyError as error:
-            name = error.args[0]
-            raise ValueError(
-                f"There is no column {name!r}.{suggestion(name, self.names)} The columns are {listed(self.names, 20)}."
-            ) from None
 
 
 class Piece(Store):

@@ -82,12 +82,12 @@ class FileStore(Piece):
         return ArrayStore(self.to_numpy(float_type(self.dtype)), None, self.names).to_pandas()
 
 
-def open_npy(path: Path) -> FileStore:
+def open_npy(path: Path, owner: scratch.Scratch | None) -> FileStore:
     try:
         array = from_array(np.load(path, mmap_mode="r")).array
     except (ValueError, EOFError) as error:
         raise ValueError(f"{path} is truncated, damaged or not a table of numbers: {error}") from None
-    return FileStore(path, array.offset, array.shape, array.dtype, not array.flags.c_contiguous)
+    return FileStore(path, array.offset, array.shape, array.dtype, not array.flags.c_contiguous)._with(owner=owner)
 
 
 class Sheet:

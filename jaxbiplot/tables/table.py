@@ -11,21 +11,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbiplot.tables.codes import Codes, code_matrix, mask, search
-from jaxbiplot.tables.roles import check_text, named_labels, names_a_place, summaries_of_months
-from jaxbiplot.tables.store import FLOAT32, FLOAT64, Store
+from jaxbiplot.tables.codes import Codes, masked_frame, search
+from jaxbiplot.tables.recipes import Recipe, apply_recipe
+from jaxbiplot.tables.roles import check_text, named_labels, names_a_label, names_a_place, summaries_of_months
+from jaxbiplot.tables.store import FLOAT32, FLOAT64, Columns, Store
 from jaxbiplot.wording import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    from jaxbiplot.tables.grids.geometry import Grid, Side
 
 
-def file_stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, int]]:
+def _stamp(path: Any) -> Hashable:
+    try:
+        if not isinstance(path, Path):
+            return path.stamp()
+        # A Zarr store is a folder, whose own time says nothing of its chunks.
+        files = (file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+        return frozenset((status.st_size, status.st_mtime_ns) for status in map(Path.stat, files))
+    except FileNotFoundError:
+        return None
+
+
+def file_stamps(paths: Sequence[Any]) -> dict[Any, Hashable]:
     return {path: _stamp(path) for path in paths}
 
 
@@ -44,8 +53,13 @@ class Table:
     variables: tuple[Hashable, ...]
     name: str
     na_values: tuple[float, ...] | None = None
-    files: dict[Path, tuple[int, int]] = field(default_factory=dict)  # Size and time of each, when it was opened.
+    files: dict[Any, Hashable] = field(default_factory=dict)  # Size and time of each, when it was opened.
     notes: tuple[str, ...] = ()
+    grid: Grid | None = None  # Where the columns of gridded data lie,
+    rows: Side | None = None  # and its rows.
+    weights: Hashable = None  # The label that holds the rows' areas.
+    column_weights: np.ndarray | None = None  # The area of each of the grid's columns.
+    recipe: Recipe | None = None
 
     @property
     def n_rows(self) -> int:
@@ -59,41 +73,66 @@ class Table:
 
     @cached_property
     def numbers(self) -> Store:
-        """The variables alone."""
-        return self.store.select(self.variables)
+        """The variables alone, as a fit sees them."""
+        if self.recipe is None:
+            return self.store.select(self.variables)
+        return self.store.derive(apply_recipe, self.variables, self.recipe)
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """Float32 if every variable is, and otherwise float64."""
         return FLOAT32 if set(self.numbers.types) == {FLOAT32} else FLOAT64
 
+    @property
+    def stored_type(self) -> np.dtype[Any]:
+        """The same, before any recipe. Per-row results come back in it."""
+        return self.dtype if self.recipe is None else replace(self, recipe=None).dtype
+
     def to_pandas(self) -> pd.DataFrame:
         """The whole table in memory, labels and variables, with NaN in place of missing-value codes."""
         self.check_files()
-        frame = self.store.to_pandas().copy(deep=False)
-        for name, codes in self.codes(self.store.names).items():
-            column = self.store.select([name])
-            values = next(column.pieces(self.n_rows)).to_numpy(column.types[0])
-            frame[name] = mask(values, code_matrix([name], {name: codes}))[:, 0]
-        return frame
+        return masked_frame(self.store, self.codes(self.store.names))
+
+    def head(self, rows: int = 5) -> pd.DataFrame:
+        """The first rows, as they were read."""
+        return self.store.take(np.arange(min(rows, self.n_rows))).to_pandas()
 
     def codes(self, names: Sequence[Hashable]) -> Codes:
-        """The missing-value codes in those of these columns that are variables or locate a row. It takes a pass."""
-        types, variables = dict(zip(self.store.names, self.store.types, strict=True)), set(self.variables)
-        measured = [name for name in names if types[name] is not None and (name in variables or names_a_place(name))]
-        return search(self.store.select(measured), self.na_values)
+        """The missing-value codes in these columns, whether they are variables or labels. It takes a pass."""
+        return self.codes_in(self.store.select(names))
+
+    def codes_in(self, store: Store) -> Codes:
+        """The same, for a store of such columns."""
+        numeric = [name for name, dtype in zip(store.names, store.types, strict=True) if dtype is not None]
+        codes, variables = {}, set(self.variables)
+        for name, found in search(store.select(numeric), self.na_values).items():
+            measured = name in variables or names_a_place(name) or not names_a_label(name)
+            if found := tuple(code for code in found if measured or code < 0):  # 9999 may well be a station.
+                codes[name] = found
+        return codes
 
     def wrap(self, values: Any, names: Sequence[Hashable]) -> Any:
         """Per-row results in the kind of container that went in. What came from files is indexed by its labels."""
+        if self.rows is not None:
+            return self.rows.results(values, names)
         if self.files:
-            return Store.wrap(self.store, values, names, self.store.select(self.labels))
+            return Store.wrap(self.store, np.asarray(values), names, self.store.select(self.labels))
         return self.store.wrap(values, names, self.store)
+
+    def positions_of(self, name: Hashable) -> Any:
+        """Where a variable is among the variables; or on a grid, all cells of a field."""
+        fields = [field.name for field in self.grid.fields] if self.grid else []
+        if self.grid is None or name not in fields:
+            return Columns(self.variables).positions([name])
+        ends = np.cumsum([field.cells.size for field in self.grid.fields])
+        return np.searchsorted(ends, self.grid.positions(self.variables), "right") == fields.index(name)
 
     def with_variables(self, names: Sequence[Hashable]) -> Table:
         """The same table with exactly these variables."""
         if tuple(names) == self.variables:
             return self
-        return replace(self, variables=check_variables(self.store, names))
+        recipe = self.recipe and self.recipe.select(Columns(self.variables).positions(names))
+        return replace(self, variables=check_variables(self.store, names), recipe=recipe)
 
     def without(self, names: Collection[Hashable]) -> Table:
         """The same table with these columns as labels."""
@@ -101,9 +140,13 @@ class Table:
         dropped = set(names)
         return self.with_variables([name for name in self.variables if name not in dropped])
 
+    @property
+    def local_files(self) -> list[Path]:
+        return [path for path in self.files if isinstance(path, Path)]
+
     def check_files(self) -> None:
         for path, stamp in self.files.items():
-            if not path.exists() or _stamp(path) != stamp:
+            if _stamp(path) != stamp:
                 raise ValueError(f"{path} has changed or gone since it was read. Fit it again, or pass it as data=.")
 
     def __repr__(self) -> str:

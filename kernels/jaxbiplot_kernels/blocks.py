@@ -1,7 +1,7 @@
 """A block of rows in a fixed shape, and the loops over its tiles that every kernel is built from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -99,6 +99,16 @@ class Block:
         weights = None if self.weights is None else lax.dynamic_slice_in_dim(self.weights, start, size)
         valid = jnp.arange(size, dtype="int32") < jnp.int32(self.count - start)
         return Tile(self.cut(start, size), valid, weights, self.unit_axis, self.first_tile + number)
+
+    def whole(self) -> Tile:
+        """All rows as one tile."""
+        rows = self.layout.rows
+        return Tile(self.cut(0, rows), jnp.arange(rows) < self.count, self.weights, self.unit_axis, self.first_tile)
+
+    def holding(self, values: Array) -> "Block":
+        """A block of the same shape, with these in place of the values of `whole`."""
+        flat = jnp.pad(values.ravel(), (0, self.values.size - values.size))
+        return replace(self, values=flat, offset=jnp.zeros_like(self.offset))
 
     def on_all_tiles(self, function: Callable[[Tile], Any], out_axis: int) -> Any:
         """The results for every tile, computed together and stacked."""

@@ -1,6 +1,7 @@
 """What a block holds besides plain numbers: gaps, infinities and missing-value codes."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -109,13 +110,15 @@ def count_codes(block: Block, codes: Array) -> Array:
 
 
 @kernel
-def mask_codes(block: Block, codes: Array) -> tuple[Block, Array]:
-    """The block with gaps in place of `codes`, which has a column for each variable; and which hold an infinity."""
-    rows = block.layout.rows
-    whole = Tile(block.cut(0, rows), jnp.arange(rows) < block.count, None, block.unit_axis, block.first_tile)
-    values = whole.values
-    for code in codes:
-        values = jnp.where(_equals(whole.values, whole.per_variable(code)), jnp.nan, values)
-    infinite = (jnp.isinf(values) & whole.per_unit(whole.valid)).any(whole.unit_axis)
-    flat = jnp.pad(values.ravel(), (0, block.values.size - values.size))
-    return replace(block, values=flat, offset=jnp.zeros_like(block.offset)), infinite
+def mask_codes(block: Block, codes: Array, fence: Array | None, far_codes: Array) -> tuple[Block, Array]:
+    """The block with gaps in place of codes, and which variables hold an infinity.
+
+    `codes` has a column for each variable. `far_codes` count in any variable, beyond the two rows of `fence`.
+    """
+    whole = block.whole()
+    found = [_equals(whole.values, whole.per_variable(code)) for code in codes]
+    if fence is not None:
+        beyond = (whole.values < whole.per_variable(fence[0])) | (whole.values > whole.per_variable(fence[1]))
+        found.append(beyond & reduce(jnp.logical_or, (_equals(whole.values, code) for code in far_codes)))
+    values = jnp.where(reduce(jnp.logical_or, found, jnp.zeros((), bool)), jnp.nan, whole.values)
+    return block.holding(values), (jnp.isinf(values) & whole.per_unit(whole.valid)).any(whole.unit_axis)

@@ -86,7 +86,7 @@ def batch_size(layout: Layout, slots: int) -> int:
     return min(1 << max(cells.bit_length() - 1, 0), layout.rows & -layout.rows, 1 << 16 if layout.at_once else 512)
 
 
-def _weights(block: Block, rows: Array, valid: Array) -> Array:
+def row_weights(block: Block, rows: Array, valid: Array) -> Array:
     return jnp.where(valid, 1.0 if block.weights is None else block.weights[rows], jnp.zeros((), "float64"))
 
 
@@ -97,7 +97,7 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
 
     def step(total: Array, rows: Array, valid: Array) -> Array:
         y, gaps = fill(block.take(rows), normal, slots)
-        weights = _weights(block, rows, valid)
+        weights = row_weights(block, rows, valid)
         total = total.at[gaps.variable[:, None] * size + gaps.variable[None]].add(gaps.covariance * weights)
         return total + contract(y * weights, y, 1, 1).ravel()
 
@@ -115,7 +115,9 @@ def add_patterns(totals: Array, block: Block, index: Array, count: Array, origin
         y, missing = _standardize(block.take(rows), origin, scale)
         pattern = short_sum(missing.astype("int32") << jnp.arange(len(missing), dtype="int32")[:, None], 0)
         left, right = np.triu_indices(len(y))
-        return totals.at[pattern].add(((y * _weights(block, rows, valid))[left] * y[right]).T, mode="promise_in_bounds")
+        return totals.at[pattern].add(
+            ((y * row_weights(block, rows, valid))[left] * y[right]).T, mode="promise_in_bounds"
+        )
 
     return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
 

@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, fold_batches, kernel, map_tiles, short_sum
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill
+from jaxbiplot_kernels.lowrank import LowRank, fill_tile
 from jaxbiplot_kernels.products import contract
 
 Results = dict[str, Array]
@@ -30,7 +31,7 @@ class RowMap(NamedTuple):
     mean: Any
     remainder: Any  # What rounding took from the mean. At an offset of 101325 it moves distances by 0.5%.
     axes: Any
-    variances: Any
+    variances: Any  # None for rotated dimensions, which are not orthogonal among the variables.
     stretch: Any
     arrows: Any
     metric: Any
@@ -56,7 +57,7 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
 
     fitted = contract(row_map.arrows, c, 0, 0)
     unexplained = length_squared(y - (fitted.T if axis else fitted))
-    if seen is not None:
+    if seen is not None or row_map.variances is None:
         predictivity = 1 - unexplained / length_squared(y)
     else:
         quick = whitener and row_map.spread is not None
@@ -74,12 +75,16 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
 
 
 @partial(kernel, static_argnames="wanted")
-def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Results:
-    """The wanted results, each with a column for every row of the block. A row with a gap gives NaN."""
+def project(block: Block, row_map: RowMap, filler: LowRank | None = None, *, wanted: tuple[str, ...]) -> Results:
+    """The wanted results, each with a column for every row of the block. A gap gives NaN, unless `filler` fills it."""
 
     def transform(tile: Tile) -> Results:
-        y = tile.values.astype(row_map.mean.dtype) - tile.per_variable(row_map.mean)
-        results = _measure(y - tile.per_variable(row_map.remainder), tile.variable_axis, row_map, wanted)
+        values, seen = tile.values, None
+        if filler is not None:
+            values = fill_tile(tile, filler)
+            seen = jnp.isnan(values) == jnp.isnan(tile.values)  # A row that is left out keeps its NaN.
+        y = values.astype(row_map.mean.dtype) - tile.per_variable(row_map.mean)
+        results = _measure(y - tile.per_variable(row_map.remainder), tile.variable_axis, row_map, wanted, seen)
         return jax.tree.map(lambda a: a.astype(block.values.dtype), results)
 
     return map_tiles(block, transform)

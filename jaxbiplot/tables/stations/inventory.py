@@ -111,12 +111,14 @@ def make_lookup(store: Store, inventory: Table) -> tuple[Lookup, str]:
     return lookup, f"Joined {inventory.name} by its {own_key!r} to {key!r}: {listed(shown)}."
 
 
+def _stations_in(keys: Store) -> set[str]:
+    return {station for piece in keys.pieces(1 << 20) for station in distinct(piece.to_pandas().iloc[:, 0])[1]}
+
+
 def join_inventory(opened: Opened, inventory: Table) -> Opened:
     """The same rows with the inventory's columns as labels. It takes a pass over the column of stations."""
     lookup, joined = make_lookup(opened.store, inventory)
-    seen: set[str] = set()
-    for piece in opened.store.select([lookup.key]).pieces(1 << 20):
-        seen.update(distinct(piece.to_pandas().iloc[:, 0])[1])
+    seen = set().union(*opened.store.select([lookup.key]).each(_stations_in))
     absent = sorted(seen.difference(lookup.stations))
     if len(absent) == len(seen):
         raise ValueError(
@@ -130,4 +132,4 @@ def join_inventory(opened: Opened, inventory: Table) -> Opened:
         masked = [f"{code:g} in {name}" for name, own in codes.items() for code in own]
         notes.append(f"Taken as missing in {inventory.name}: {listed(masked)}.")
     labels = [*opened.labels, lookup.key, *lookup.labels.columns]
-    return opened._replace(store=with_labels(opened.store, lookup), labels=labels, notes=tuple(notes))
+    return opened._replace(store=opened.store.derive(with_labels, lookup), labels=labels, notes=tuple(notes))

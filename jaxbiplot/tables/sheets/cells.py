@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxbiplot.tables.header import Header
 from jaxbiplot.tables.parquet import check_same_columns
 from jaxbiplot.tables.roles import MARKS, MISSING_WORDS, named_labels
+from jaxbiplot.tables.sheets.header import Header
 from jaxbiplot.wording import counted, listed
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from jaxbiplot.tables.cells import Source, Tally
-from jaxbiplot.tables.header import Record, find_header, first_records, is_number
-from jaxbiplot.tables.packing import Packed
+from jaxbiplot.tables.sheets.cells import Source, Tally
+from jaxbiplot.tables.sheets.header import Record, find_header, first_records, is_number
+from jaxbiplot.tables.sheets.packing import Packed
 from jaxbiplot.wording import listed, suggestion
 
 Rows = list[list[Any]]

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxbiplot.tables.cells import Tally
-from jaxbiplot.tables.header import Header, is_number, is_word
+from jaxbiplot.tables.sheets.cells import Tally
+from jaxbiplot.tables.sheets.header import Header, is_number, is_word
 
 # A comment sign with its first word, a quoted cell, the stars that Fortran runs into the cell before, or any other.
 _CELL = re.compile(r'^\s*[#%]+\s+\S+|"[^"]*"(?!\S)|\*{3,}|\S+?(?=\*{3})|\S+')

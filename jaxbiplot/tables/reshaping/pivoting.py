@@ -4,16 +4,16 @@ from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any
 
-from jaxbiplot.tables import keys, layouts
 from jaxbiplot.tables.dates import words
-from jaxbiplot.tables.keys import Key
 from jaxbiplot.tables.naming import with_index
 from jaxbiplot.tables.reading import as_list, read
-from jaxbiplot.tables.reshaped import numeric_names, piece_rows, reshaped
+from jaxbiplot.tables.reshaping import keys, layouts
+from jaxbiplot.tables.reshaping.keys import Key
+from jaxbiplot.tables.reshaping.reshaped import numeric_names, piece_rows, reshaped
+from jaxbiplot.tables.reshaping.widening import Long, Widening
 from jaxbiplot.tables.roles import names_a_label
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
-from jaxbiplot.tables.widening import Long, Widening
 from jaxbiplot.wording import counted, listed, suggestion
 
 SHAPES = ("months", "days", "stations")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.codes import Codes
-from jaxbiplot.tables.conditions import from_mapping, from_text
-from jaxbiplot.tables.filtered import FilteredStore, Marks
+from jaxbiplot.tables.codes import Codes, masked_frame
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.tables.naming import with_index
-from jaxbiplot.tables.reshaped import all_codes, masked_frame, piece_rows
+from jaxbiplot.tables.reshaping.conditions import from_mapping, from_text
+from jaxbiplot.tables.reshaping.filtered import FilteredStore, Marks
+from jaxbiplot.tables.reshaping.reshaped import piece_rows
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted
@@ -72,16 +72,17 @@ def row_filter(table: Table, where: Any) -> RowFilter:
             raise ValueError(f"where={where!r} has no condition on any column.")
     elif not callable(where):
         raise TypeError(f"where= takes text, a mapping or a function, and not a {type(where).__name__}.")
-    return RowFilter(test, columns, all_codes(table, _tested(table.store, columns)))
+    return RowFilter(test, columns, table.codes_in(_tested(table.store, columns)))
 
 
 def keep_rows(table: Table, where: Any) -> Table:
     """The table without the rows that fail a condition: text, a mapping, or a function of a data frame."""
     table.check_files()
-    store = row_filter(table, where)(table.store)
+    store = table.store.derive(row_filter(table, where), resized=True)
     condition = where if isinstance(where, str) else repr(where) if isinstance(where, Mapping) else "the function"
     condition = condition if len(condition) <= 100 else f"{condition[:97]}..."
     if not store.n_rows:
         raise ValueError(f"None of the {counted(table.n_rows, 'row')} of {table.name} passes where=: {condition}.")
     note = f"Left out by where=: {table.n_rows - store.n_rows:,} of {counted(table.n_rows, 'row')} ({condition})."
-    return replace(table, store=store, notes=(*table.notes, note))
+    rows = table.rows and table.rows.listing(store)
+    return replace(table, store=store, rows=rows, notes=(*table.notes, note))

@@ -11,7 +11,7 @@ from jaxbiplot.tables.arrow import ArrowStore
 from jaxbiplot.tables.codes import Codes, code_matrix, mask
 from jaxbiplot.tables.naming import unit_names
 from jaxbiplot.tables.reading import read
-from jaxbiplot.tables.reshaped import check_width, codes_note, piece_rows, reshaped
+from jaxbiplot.tables.reshaping.reshaped import check_width, codes_note, piece_rows, reshaped
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.stored import Sheet
 from jaxbiplot.tables.table import Table

@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from jaxbiplot.tables.arrays import ArrayStore
-from jaxbiplot.tables.arrow import ArrowStore
-from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.tables.joined import JoinedPiece
-from jaxbiplot.tables.reshaped import piece_rows
+from jaxbiplot.tables.reshaping.reshaped import piece_rows
+from jaxbiplot.tables.stacking import stack
 from jaxbiplot.tables.store import Piece, Store, float_type
 from jaxbiplot.tables.stored import FileStore, Sheet
 
@@ -71,10 +69,10 @@ class FilteredStore(Store):
                 waiting.append(piece.cut(used, used + more))
                 used, held = used + more, held + more
                 if held == rows:
-                    yield _stacked(waiting)
+                    yield stack(waiting)
                     waiting, held = [], 0
         if waiting:
-            yield _stacked(waiting)
+            yield stack(waiting)
 
     def take(self, rows: np.ndarray) -> Piece:
         return self.whole.take(self.marks.origins(rows))
@@ -96,20 +94,3 @@ def _loaded(piece: Piece) -> Piece:
     if isinstance(piece, FileStore):
         return ArrayStore(piece.to_numpy(float_type(piece.dtype)), None, piece.names)
     return piece
-
-
-def _stacked(pieces: Sequence[Any]) -> Piece:
-    """Pieces with the same columns, one below the other."""
-    first = pieces[0]
-    if len(pieces) == 1:
-        return first
-    if isinstance(first, ArrowStore):
-        return ArrowStore(pa.concat_tables([piece.table for piece in pieces]), first)
-    if isinstance(first, JoinedPiece):
-        sides = zip(*(piece.stores for piece in pieces), strict=True)
-        return JoinedPiece(list(map(_stacked, sides)), first.names, first.types)
-    if isinstance(first, ArrayStore):
-        arrays = [piece.to_numpy(float_type(first.array.dtype)) for piece in pieces]
-        return ArrayStore(np.concatenate(arrays), None, first.names, first.types)
-    frame = pd.concat([piece.to_pandas() for piece in pieces], ignore_index=True)
-    return FrameStore(frame, None, first.names, first.types)

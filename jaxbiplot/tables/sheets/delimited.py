@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from jaxbiplot.tables.arrow import ArrowStore
-from jaxbiplot.tables.cells import Converter, Source, Tally
-from jaxbiplot.tables.packing import find_table
 from jaxbiplot.tables.scratch import gather
+from jaxbiplot.tables.sheets.cells import Converter, Source, Tally
+from jaxbiplot.tables.sheets.packing import find_table
+from jaxbiplot.tables.sheets.text import open_text
+from jaxbiplot.tables.sheets.workbook import open_workbook
 from jaxbiplot.tables.store import Opened
-from jaxbiplot.tables.text import open_text
-from jaxbiplot.tables.workbook import open_workbook
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 

@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 
 from jaxbiplot.tables.arrays import ArrayStore
-from jaxbiplot.tables.codes import WELL_KNOWN, Codes, code_matrix, mask, search
-from jaxbiplot.tables.combining import Rules
+from jaxbiplot.tables.codes import WELL_KNOWN, Codes, code_matrix, mask, masked_frame, search
 from jaxbiplot.tables.joined import JoinedStore
-from jaxbiplot.tables.keys import Constants, Key
-from jaxbiplot.tables.layouts import Layout
-from jaxbiplot.tables.reshaped import all_codes, check_width, codes_note, masked_frame, piece_rows
+from jaxbiplot.tables.reshaping.combining import Rules
+from jaxbiplot.tables.reshaping.keys import Constants, Key
+from jaxbiplot.tables.reshaping.layouts import Layout
+from jaxbiplot.tables.reshaping.reshaped import check_width, codes_note, piece_rows
+from jaxbiplot.tables.reshaping.sorting import Records, Sorted, first_of_each
 from jaxbiplot.tables.scratch import gather
-from jaxbiplot.tables.sorting import Records, Sorted, first_of_each
 from jaxbiplot.tables.store import FLOAT64, Piece, Store
 from jaxbiplot.tables.stored import Sheet
 from jaxbiplot.tables.table import Table
@@ -123,7 +123,7 @@ class Widening:
         long, layout = self.long, self.layout
         kinds = long.element if long.element.columns else long.into
         matrices, self.codes = _find_codes(long, kinds, self.table.na_values)
-        label_codes = all_codes(self.table, long.store.select(list(self.constants.pairs)))
+        label_codes = self.table.codes_in(long.store.select(list(self.constants.pairs)))
         series = len(layout.columns) * self.fine
         shares = {key: (row * self.width + column) * self.fine + at for key, (row, column, at) in layout.places.items()}
         shares[long.element] = np.arange(len(long.element.levels)) * series

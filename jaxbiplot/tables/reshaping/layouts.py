@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from jaxbiplot.tables.dates import MONTH_NUMBERS, MONTHS
-from jaxbiplot.tables.keys import Key
-from jaxbiplot.tables.sorting import first_of_each
+from jaxbiplot.tables.reshaping.keys import Key
+from jaxbiplot.tables.reshaping.sorting import first_of_each
 from jaxbiplot.wording import listed
 
 _DAYS = np.arange("2000-01-01", "2001-01-01", dtype="datetime64[D]")  # Of a leap year.

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from jaxbiplot.tables import blanks
-from jaxbiplot.tables.cells import Source, Tally
-from jaxbiplot.tables.header import Header, Record, find_header, first_records, is_number, is_word, usual_width
-from jaxbiplot.tables.packing import Packed
+from jaxbiplot.tables.sheets import blanks
+from jaxbiplot.tables.sheets.cells import Source, Tally
+from jaxbiplot.tables.sheets.header import Header, Record, find_header, first_records, is_number, is_word, usual_width
+from jaxbiplot.tables.sheets.packing import Packed
 
 _HEAD_BYTES = 1 << 22
 _DELIMITERS = "\t;|,"  # On a tie the comma loses: beside another delimiter, it is a decimal mark.

@@ -4,12 +4,10 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from jaxbiplot.tables.codes import Codes, code_matrix, mask, search
+from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.joined import JoinedStore
-from jaxbiplot.tables.roles import names_a_label, names_a_place
-from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import listed
 
@@ -28,26 +26,6 @@ def check_width(width: int, advice: str) -> None:
 
 def numeric_names(store: Store) -> list[Hashable]:
     return [name for name, dtype in zip(store.names, store.types, strict=True) if dtype is not None]
-
-
-def all_codes(table: Table, store: Store) -> Codes:
-    """The codes in these columns of a table, whether they are variables or labels. It takes a pass."""
-    codes = {}
-    for name, found in search(store.select(numeric_names(store)), table.na_values).items():
-        measured = name in table.variables or names_a_place(name) or not names_a_label(name)
-        if found := tuple(code for code in found if measured or code < 0):  # 9999 may well be a station.
-            codes[name] = found
-    return codes
-
-
-def masked_frame(piece: Piece, codes: Codes) -> pd.DataFrame:
-    """The piece with NaN in place of codes, in a frame that may be changed."""
-    frame = piece.to_pandas().copy(deep=False)
-    for name in codes.keys() & set(piece.names):
-        column = piece.select([name])
-        values = next(column.pieces(piece.n_rows)).to_numpy(column.types[0])
-        frame[name] = mask(values, code_matrix([name], {name: codes[name]}))[:, 0]
-    return frame
 
 
 def codes_note(codes: Codes) -> list[str]:

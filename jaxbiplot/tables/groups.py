@@ -1,0 +1,124 @@
+"""Rows that share the values of some labels, such as a station or a calendar month."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxbiplot.tables.dates import DATE_WORDS, to_dates, words
+from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.table import Table
+from jaxbiplot.wording import listed
+
+_PARTS = ("month", "day", "hour", "year")
+_RUN = 1 << 20
+
+
+class Key(NamedTuple):
+    """A column; or with `part`, the month, day or hour of its dates."""
+
+    column: Hashable
+    part: str | None = None
+
+
+def _values(keys: Sequence[Key], piece: Piece) -> list[pd.Series]:
+    frame = piece.to_pandas()
+    return [frame[key.column] if key.part is None else _part(frame[key.column], key.part) for key in keys]
+
+
+def _part(dates: pd.Series, part: str) -> pd.Series:
+    if dates.dtype.kind == "M":
+        return getattr(dates.dt, part)
+    numbers, distinct = pd.factorize(dates)
+    if len(distinct) and not hasattr(distinct[0], part):
+        distinct = pd.DatetimeIndex(to_dates(distinct, dates.name))
+    return pd.Series(np.append([getattr(date, part) for date in distinct], np.nan)[numbers])
+
+
+def find_key(table: Table, name: Hashable) -> Key:
+    """The column of this name, in any case; or failing that, a part of the first dates."""
+    if name in table.labels or name not in _PARTS:
+        table.store.positions([name])
+        return Key(name)
+    if spelled := [label for label in table.labels if str(label).lower() == name]:
+        return Key(spelled[0])
+    first = table.store.select(table.labels).take(np.arange(1)).to_pandas()
+    dated = [label for label, column in first.items() if hasattr(column.iloc[0], "month")]
+    if dated := dated or [label for word in DATE_WORDS for label in table.labels if word in words(label)]:
+        return Key(dated[0], str(name))
+    raise ValueError(f"{table.name} has no column {name!r}, and no dates to read it from.")
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """`values` has an array for each key, with an entry for each group."""
+
+    keys: tuple[Key, ...]
+    values: tuple[np.ndarray, ...]
+
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(key.column for key in self.keys))
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        index = _index(self.values)
+        index.get_indexer(index[:1])  # pandas builds its hash table on first use, and not safely for threads.
+        return index
+
+    def numbers(self, piece: Piece) -> np.ndarray:
+        """Each row's group, or -1 where a key is missing or is none of these."""
+        own, distinct = _distinct(self.keys, piece)
+        return np.append(self._index.get_indexer(_index(distinct)), -1)[own]
+
+
+def _index(values: Sequence[np.ndarray]) -> pd.Index:
+    return pd.MultiIndex.from_arrays(values) if len(values) > 1 else pd.Index(values[0])
+
+
+def _distinct(keys: Sequence[Key], piece: Piece) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's number among the piece's own groups, or -1; and each key's value in those groups."""
+    own = np.zeros(piece.n_rows, int)
+    firsts: list[np.ndarray] = []
+    for column in _values(keys, piece):
+        numbers, levels = pd.factorize(column)
+        if not firsts:
+            own, firsts = numbers, [np.asarray(levels)]
+            continue
+        known = (own >= 0) & (numbers >= 0)
+        own[known], pairs = pd.factorize(own[known] * len(levels) + numbers[known])
+        own[~known] = -1
+        firsts = [*(first[pairs // len(levels)] for first in firsts), np.asarray(levels)[pairs % len(levels)]]
+    return own, firsts
+
+
+def find_groups(store: Store, keys: Sequence[Key], most: int) -> Groups:
+    """The groups in order of first appearance. It stops with an error as soon as there are more than `most`."""
+    columns = store.select(list(dict.fromkeys(key.column for key in keys)))
+    found = _union(columns.each(_find, keys, most), keys, most)
+    return Groups(tuple(keys), tuple(found))
+
+
+def _find(store: Store, keys: Sequence[Key], most: int) -> list[np.ndarray]:
+    found: list[list[np.ndarray]] = []
+    for piece in store.pieces(_RUN):
+        found = [_union([*found, _distinct(keys, piece)[1]], keys, most)]
+    return found[0]
+
+
+def _union(lists: Sequence[list[np.ndarray]], keys: Sequence[Key], most: int) -> list[np.ndarray]:
+    index = _index([np.concatenate(values) for values in zip(*lists, strict=True)]).unique()
+    if len(index) > most:
+        raise ValueError(
+            f"{listed([key.column for key in keys], quote=True)} has more than {most:,} groups, which is the limit "
+            "for this many variables. Group by a coarser label, or analyze fewer variables at once."
+        )
+    return [index.get_level_values(level).to_numpy() for level in range(len(keys))]

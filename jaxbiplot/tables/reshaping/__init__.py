@@ -1,0 +1,1 @@
+"""Filtering, pivoting and transposing, out of core."""

@@ -1,0 +1,1 @@
+"""Tables that people save: text files and workbooks."""
