@@ -76,6 +76,11 @@ def test_the_key_is_found(data, ids):
         assert "gauge" not in table.variables
 
 
+def test_a_row_number_called_id_is_not_taken_for_the_key():
+    table = joined(readings(list("CCBBAAAA")).assign(id=range(8)), INVENTORY.assign(ID=[1, 2, 3]))
+    assert table.to_pandas()["lat"].tolist() == [30, 30, 20, 20, 10, 10, 10, 10]
+
+
 def test_clashing_names_leave_the_data_alone():
     table = joined(readings(list("ab")).assign(lat=[1.0, 2.0]), INVENTORY.assign(x=7.5))
     frame = table.to_pandas()

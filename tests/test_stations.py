@@ -19,6 +19,7 @@ from jaxbiplot.tables.stations import files, has_station_name, open_stations, sp
 from station_files import MONTHS, A, B, C, archive, dly, ghcnm, place, read, text, ushcn, write
 
 YEAR = list(range(-550, 650, 100))
+HEADER = "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME"
 SAMPLES = {
     "x.dat": [ghcnm(A, year, YEAR) for year in range(1990, 1994)],
     "x.tavg": [ushcn(A, year, YEAR) for year in range(1990, 1994)],
@@ -90,7 +91,7 @@ def test_monthly_values_come_back(tmp_path_factory, records, by_station, keep_es
     st.integers(1, 6),
 )
 def test_daily_values_come_back(tmp_path_factory, records, form, batch):
-    lines = ["ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME"] if form == "cloud" else []
+    lines = [HEADER] if form == "cloud" else []
     expected = {}
     for (station, date, element), (value, flag) in records.items():
         values, flags = [-9999] * (date.day - 1) + [value], {date.day - 1: f"T{flag:1}E"}
@@ -146,6 +147,11 @@ def test_lines_that_ran_together_are_an_error(tmp_path):
         read(write(tmp_path / "x.dat", [first, second + third]))
 
 
+def test_a_title_above_noaas_header_is_an_error(tmp_path):
+    with pytest.raises(ValueError, match=r"line 1, .*My data"):
+        read(write(tmp_path / "x.csv", ["My data", HEADER, *SAMPLES["x.csv"]]))
+
+
 def test_an_unknown_monthly_element_is_an_error(tmp_path):
     with pytest.raises(ValueError, match=r"line 2, .*TAVX"):
         read(write(tmp_path / "x.dat", [ghcnm(A, 1990, YEAR), ghcnm(A, 1991, YEAR, element="TAVX")]))
@@ -192,9 +198,7 @@ def test_daily_units_and_roles(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    "line", [dly(A, 2001, 1, "TMAX", []), "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME"]
-)
+@pytest.mark.parametrize("line", [dly(A, 2001, 1, "TMAX", []), HEADER])
 def test_a_daily_file_without_values_has_no_rows(tmp_path, line):
     assert open_stations([write(tmp_path / "x", [line])]).store.n_rows == 0
 

@@ -1,7 +1,6 @@
 """What each element is measured in, as NOAA's readme files give it."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -46,7 +45,7 @@ def unit_notes(units: dict[str, Unit]) -> list[str]:
     def named(unit: str | None) -> list[str]:
         return [element for element in units if units[element].name == unit]
 
-    names: Iterable[str | None] = dict.fromkeys(unit.name for unit in units.values() if unit.name)
+    names = dict.fromkeys(unit.name for unit in units.values() if unit.name)
     parts = "; ".join(f"{listed(named(name))} in {name}" for name in names)
     notes = [f"Units: {parts}."] if parts else []
     if unknown := [element for element in named(None) if not _NO_QUANTITY.fullmatch(element)]:

@@ -92,7 +92,7 @@ def make_lookup(store: Store, inventory: Table) -> tuple[Lookup, str]:
     frame = inventory.to_pandas()
     frame = frame.reset_index(drop=not own_index(frame) or frame.index.name in frame.columns)
     key, own_key = find_keys(store, frame, inventory.name)
-    frame = frame[frame[own_key].notna()]
+    frame = frame[frame[own_key].notna()].copy()
     frame[own_key] = spelled(frame[own_key])
     frame = frame.drop_duplicates()
     if len(repeated := frame[own_key][frame[own_key].duplicated()].unique()):

@@ -65,7 +65,8 @@ def find_keys(store: Store, inventory: pd.DataFrame, name: str) -> tuple[Hashabl
             shortest = _TELLING_DIGITS if (ours[key] or theirs[own_key]) and words(key) != words(own_key) else 0
             matches = sum(len(value) >= shortest and value in known[own_key] for value in found)
             if named == 2 or (matches and (named or not both_named)):
-                ranks[key, own_key] = matches > 0, named, matches, _claim(key), _claim(own_key)
+                most = 2 * matches > len(found)
+                ranks[key, own_key] = most, matches > 0, named, matches, _claim(key), _claim(own_key)
     if not ranks:
         raise ValueError(
             f"No column of the data ({listed(store.names)}) matches one of {name} ({listed(inventory.columns)}). "

@@ -40,7 +40,8 @@ def recognize(text: bytes) -> Layout | None:
     """The layout of a file that begins with this text, even if its first lines are damaged."""
     head = text[:HEAD_BYTES].lstrip()
     found = _ANY.search(head)
-    # Under a header of its own, a table is someone's copy, and nothing says that it is still in NOAA's units.
-    if found is None or (found.start() and not re.match(rb".*\d{5}", head)):
+    if found is None:
         return None
-    return Layout[str(found.lastgroup)]
+    # Under a header of its own, a table is someone's copy, and nothing says that it is still in NOAA's units.
+    own_header = found.start() and not re.match(rb".*\d{5}", head) and not re.search(CLOUD_HEADER, head)
+    return None if own_header else Layout[str(found.lastgroup)]
