@@ -141,6 +141,12 @@ def test_a_damaged_line_is_named(tmp_path, monkeypatch, name, number, damage):
         read(*paths)
 
 
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_long_run_of_blank_lines_is_skipped(tmp_path, monkeypatch, name):
+    in_small_runs(monkeypatch)
+    assert read(write(tmp_path / name, [*SAMPLES[name], *[" "] * 1000])).n_rows == (48 if name == "x.dly" else 4)
+
+
 def test_lines_that_ran_together_are_an_error(tmp_path):
     first, second, third, _ = SAMPLES["x.dat"]
     with pytest.raises(ValueError, match="line 2,"):

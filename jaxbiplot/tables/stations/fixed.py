@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxbiplot.tables.stations.files import NEWLINE, Chunk, Files
 
@@ -18,18 +19,23 @@ class Lines:
 
     def __init__(self, files: Files, chunk: Chunk, width: int):
         self.files, self.chunk = files, chunk
-        self.numbers = chunk.start + np.arange(sum(chunk.counts))
-        text = np.frombuffer(chunk.text, "uint8")
-        regular = len(text) == len(self.numbers) * (width + 1) and (text[width :: width + 1] == NEWLINE).all()
-        if not regular or (text[:: width + 1] == BLANK).any():
-            lines = [line.rstrip() for line in chunk.text.splitlines()]
-            self.numbers = self.numbers[np.fromiter(map(bool, lines), bool)]
-            text = np.frombuffer(b"".join(line.ljust(width + 1)[: width + 1] for line in lines if line), "uint8")
-            self.good = np.fromiter((len(line) <= width for line in lines if line), bool)
-        else:
-            self.good = np.ones(len(self.numbers), bool)
-        self.rows = text.reshape(-1, width + 1)
-        self.columns = np.ascontiguousarray(self.rows[:, :width].T)
+        text = np.frombuffer(chunk.text + bytes(width), "uint8")
+        ends = np.flatnonzero(text == NEWLINE)
+        starts = np.append(0, ends[:-1] + 1)
+
+        def filled_from(offset: int, doubtful: np.ndarray) -> list[bool]:
+            return [bool(chunk.text[starts[line] + offset : ends[line]].strip()) for line in np.flatnonzero(doubtful)]
+
+        kept = text[starts] > BLANK
+        kept[~kept] = filled_from(0, ~kept)
+        self.numbers, starts, ends = chunk.start + np.flatnonzero(kept), starts[kept], ends[kept]
+        lengths = ends - starts
+        self.good = lengths <= width
+        self.good[~self.good] = np.logical_not(filled_from(width, ~self.good))
+        self.rows = sliding_window_view(text, width)[starts]
+        self.columns = np.ascontiguousarray(self.rows.T)
+        for position in range(lengths.min(initial=width), width):  # Trailing blanks may have been stripped.
+            np.putmask(self.columns[position], lengths <= position, BLANK)
 
     def word(self, start: int, stop: int) -> pa.Array:
         """Letters, digits, `_` and `-`."""
@@ -61,7 +67,7 @@ class Lines:
 
     def cells(self, start: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values that end the line, with their measurement and quality flags: each `count` by lines."""
-        cells = self.columns[start:].reshape(count, (len(self.columns) - start) // count, -1)
+        cells = self.columns[start:].reshape(count, (len(self.columns) - start) // count, len(self.rows))
         self.good &= _within(cells[:, -_FLAGS:], " ", "~").all((0, 1))
         return self._integers(cells[:, :-_FLAGS]), cells[:, -_FLAGS], cells[:, 1 - _FLAGS]
 
