@@ -1,14 +1,7 @@
-"""Made-up lines in NOAA's layouts, and the readers put together as `jaxbiplot.read` does it."""
+"""Made-up lines in NOAA's layouts."""
 
 import io
 import tarfile
-from dataclasses import replace
-
-import jaxbiplot as jb
-from jaxbiplot.tables.stations import open_stations
-from jaxbiplot.tables.stations.inventory import join_inventory
-from jaxbiplot.tables.store import Opened
-from jaxbiplot.tables.table import Table, file_stamps, guess_variables
 
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 A, B, C = "USC00000001", "US10box_002", "42500000003"
@@ -51,15 +44,3 @@ def archive(path, members):
             member.size = len(text(lines))
             tar.addfile(member, io.BytesIO(text(lines)))
     return path
-
-
-def read(*paths, keep_estimated=False, keep_flagged=False):
-    store, labels, notes, na_values = open_stations(paths, keep_estimated, keep_flagged)
-    return Table(store, guess_variables(store, labels), paths[0].name, na_values, file_stamps(paths), notes)
-
-
-def joined(data, inventory):
-    table = jb.read(data)
-    opened = join_inventory(Opened(table.store, table.labels, table.notes), jb.read(inventory))
-    variables = guess_variables(opened.store, opened.labels)
-    return replace(table, store=opened.store, variables=variables, notes=opened.notes)

@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 
 import jaxbiplot as jb
 from jaxbiplot.tables.stations.inventory import make_lookup, with_labels
-from station_files import joined
 
 INVENTORY = pd.DataFrame({"ID": list("abc"), "Latitude (y)": [10.0, 20, 30], "NAME": list("ABC"), "people": [1, 2, 3]})
+
+
+def joined(data, inventory):
+    return jb.read(data, stations=inventory)
 
 
 def readings(stations, key="station"):

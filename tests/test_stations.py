@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import jaxbiplot as jb
 from jaxbiplot.tables import scratch
 from jaxbiplot.tables.stations import files, has_station_name, open_stations, spreading
-from station_files import MONTHS, A, B, C, archive, dly, ghcnm, place, read, text, ushcn, write
+from station_files import MONTHS, A, B, C, archive, dly, ghcnm, place, text, ushcn, write
 
 YEAR = list(range(-550, 650, 100))
 HEADER = "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME"
@@ -70,7 +70,7 @@ def test_monthly_values_come_back(tmp_path_factory, records, by_station, keep_es
                 expected[station, year, name] = np.float32(value / (10 if element == "PRCP" else 100))
     with pytest.MonkeyPatch.context() as patch:
         in_small_runs(patch)
-        table = read(*folder.iterdir(), keep_estimated=keep_estimated, keep_flagged=keep_flagged)
+        table = jb.read(list(folder.iterdir()), keep_estimated=keep_estimated, keep_flagged=keep_flagged)
     frame = table.to_pandas().set_index(["station", "year"])
     assert sorted(frame.index) == sorted({key[:2] for key in records})
     assert (table.dtype, len(table.variables)) == ("float32", 24 if several else 12)
@@ -102,7 +102,7 @@ def test_daily_values_come_back(tmp_path_factory, records, form, batch):
             expected[station, pd.Timestamp(date), element] = np.float32(value / divisor)
     with pytest.MonkeyPatch.context() as patch:
         in_small_runs(patch, batch=batch)
-        table = read(write(tmp_path_factory.mktemp("daily") / "renamed", lines))
+        table = jb.read(write(tmp_path_factory.mktemp("daily") / "renamed", lines))
     frame = table.to_pandas().set_index(["station", "date"])
     assert list(frame.index) == sorted({(station, pd.Timestamp(date)) for station, date, _ in records})
     assert frame.stack(future_stack=True).dropna().to_dict() == expected
@@ -115,10 +115,10 @@ def test_a_field_is_a_number_aligned_to_the_right_or_an_error(tmp_path_factory, 
     path = write(tmp_path_factory.mktemp("field") / "x.dat", [SAMPLES["x.dat"][0], line[:27] + field + line[32:]])
     if re.fullmatch(r" *-?\d+", field):
         expected = np.nan if field == "-9999" else int(field) / 100
-        np.testing.assert_equal(read(path).to_pandas()["Feb"][1], np.float32(expected))
+        np.testing.assert_equal(jb.read(path).to_pandas()["Feb"][1], np.float32(expected))
     else:
         with pytest.raises(ValueError, match=r"x\.dat, line 2,"):
-            read(path)
+            jb.read(path)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -126,7 +126,9 @@ def test_a_field_is_a_number_aligned_to_the_right_or_an_error(tmp_path_factory, 
 def test_resaved_files_read_alike(tmp_path, name, change):
     other = tmp_path / (f"{name}.gz" if change == "gzip" else f"{name}.txt")
     other.write_bytes(RESAVED.get(change, gzip.compress)(text(SAMPLES[name])))
-    pd.testing.assert_frame_equal(read(other).to_pandas(), read(write(tmp_path / name, SAMPLES[name])).to_pandas())
+    pd.testing.assert_frame_equal(
+        jb.read(other).to_pandas(), jb.read(write(tmp_path / name, SAMPLES[name])).to_pandas()
+    )
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -138,29 +140,29 @@ def test_a_damaged_line_is_named(tmp_path, monkeypatch, name, number, damage):
     lines[number - 1] = damage(lines[number - 1])
     paths = write(tmp_path / name, SAMPLES[name]), write(tmp_path / f"second-{name}", ["", *lines])
     with pytest.raises(ValueError, match=f"second-{name}, line {number + 1}, is cut short or damaged"):
-        read(*paths)
+        jb.read(paths)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_long_run_of_blank_lines_is_skipped(tmp_path, monkeypatch, name):
     in_small_runs(monkeypatch)
-    assert read(write(tmp_path / name, [*SAMPLES[name], *[" "] * 1000])).n_rows == (48 if name == "x.dly" else 4)
+    assert jb.read(write(tmp_path / name, [*SAMPLES[name], *[" "] * 1000])).n_rows == (48 if name == "x.dly" else 4)
 
 
 def test_lines_that_ran_together_are_an_error(tmp_path):
     first, second, third, _ = SAMPLES["x.dat"]
     with pytest.raises(ValueError, match="line 2,"):
-        read(write(tmp_path / "x.dat", [first, second + third]))
+        jb.read(write(tmp_path / "x.dat", [first, second + third]))
 
 
 def test_a_title_above_noaas_header_is_an_error(tmp_path):
     with pytest.raises(ValueError, match=r"line 1, .*My data"):
-        read(write(tmp_path / "x.csv", ["My data", HEADER, *SAMPLES["x.csv"]]))
+        jb.read(write(tmp_path / "x.csv", ["My data", HEADER, *SAMPLES["x.csv"]]))
 
 
 def test_an_unknown_monthly_element_is_an_error(tmp_path):
     with pytest.raises(ValueError, match=r"line 2, .*TAVX"):
-        read(write(tmp_path / "x.dat", [ghcnm(A, 1990, YEAR), ghcnm(A, 1991, YEAR, element="TAVX")]))
+        jb.read(write(tmp_path / "x.dat", [ghcnm(A, 1990, YEAR), ghcnm(A, 1991, YEAR, element="TAVX")]))
 
 
 @pytest.mark.parametrize(
@@ -168,34 +170,34 @@ def test_an_unknown_monthly_element_is_an_error(tmp_path):
 )
 def test_a_day_that_never_was_is_an_error(tmp_path, line, date):
     with pytest.raises(ValueError, match=f"line 1, has a value for {date}, which is no date"):
-        read(write(tmp_path / "x", [line]))
+        jb.read(write(tmp_path / "x", [line]))
 
 
 @pytest.mark.parametrize("name", ["x.tavg", "x.dly"])
 def test_two_versions_of_a_station_are_not_pooled(tmp_path, name):
     paths = write(tmp_path / f"raw.{name}", SAMPLES[name]), write(tmp_path / f"adjusted.{name}", SAMPLES[name][2:])
     with pytest.raises(ValueError, match=rf"{A} has T... for 199.* twice: .*raw.{name}, line 3, .*adjusted.*line 1"):
-        read(*paths)
+        jb.read(paths)
 
 
 def test_files_that_do_not_belong_together(tmp_path):
     monthly, daily = (write(tmp_path / name, SAMPLES[name]) for name in ("x.dat", "x.dly"))
     with pytest.raises(ValueError, match="Daily and monthly files cannot be read together"):
-        read(monthly, daily)
+        jb.read([monthly, daily])
     with pytest.raises(ValueError, match=r"notes\.txt, line 1, is damaged or in no station format"):
-        read(write(tmp_path / "notes.txt", ["Hello"]), monthly)
+        jb.read([write(tmp_path / "notes.txt", ["Hello"]), monthly])
 
 
 def test_a_file_that_names_no_element_says_what_was_assumed(tmp_path):
     (folder := tmp_path / "prcp").mkdir()
-    table = read(write(folder / "station.txt", SAMPLES["x.tavg"]))
+    table = jb.read(write(folder / "station.txt", SAMPLES["x.tavg"]))
     assert table.to_pandas()["Jan"][0] == -5.5
     assert "was taken for a temperature" in table.notes[1]
 
 
 def test_daily_units_and_roles(tmp_path):
     elements = ["WDF2", "ASLP", "XYZW", "PRCP", "PGTM", "AWND", "TMAX", "FRTH", "DAPR", "SN32"]
-    table = read(write(tmp_path / "x.dly", [dly(A, 2001, 1, element, [120]) for element in elements]))
+    table = jb.read(write(tmp_path / "x.dly", [dly(A, 2001, 1, element, [120]) for element in elements]))
     assert table.variables == ("TMAX", "PRCP", "ASLP", "AWND", "FRTH", "SN32")
     assert table.to_pandas().iloc[0, 2:].tolist() == [12, 12, 12, 12, 120, 12, 120, 120, 120, 120]
     assert table.notes == (
@@ -206,7 +208,8 @@ def test_daily_units_and_roles(tmp_path):
 
 @pytest.mark.parametrize("line", [dly(A, 2001, 1, "TMAX", []), HEADER])
 def test_a_daily_file_without_values_has_no_rows(tmp_path, line):
-    assert open_stations([write(tmp_path / "x", [line])]).store.n_rows == 0
+    with pytest.raises(ValueError, match="x has no rows"):
+        jb.read(write(tmp_path / "x", [line]), stations=write(tmp_path / "x.inv", SAMPLES["x.inv"]))
 
 
 def test_an_archive_is_joined_to_its_inventory(tmp_path):
@@ -216,7 +219,7 @@ def test_an_archive_is_joined_to_its_inventory(tmp_path):
         "./v4/x.dat": [ghcnm(A, 1990, YEAR), ghcnm(B, 1990, YEAR)],
         "../x.inv": [place(B, -1, 2, 9999, "SOUTH"), place(A, 3, 4, 5, "NORTH")],
     }
-    table = read(archive(tmp_path / "ghcnm.tavg.latest.qcu.tar.gz", members))
+    table = jb.read(archive(tmp_path / "ghcnm.tavg.latest.qcu.tar.gz", members))
     frame = table.to_pandas()
     assert (table.labels, table.variables) == (("station", "year", "name", "lat", "lon", "elev"), tuple(MONTHS))
     assert (frame["name"].tolist(), frame["elev"].isna().tolist()) == (["NORTH", "SOUTH"], [False, True])
@@ -229,10 +232,10 @@ def test_a_truncated_archive_is_an_error(tmp_path, name, keep):
     random = np.random.default_rng(0)
     members = {f"{n}.prcp": [ushcn(f"USH{n:08}", 1990, random.integers(0, 9999, 12))] for n in range(400)}
     path = archive(tmp_path / name, members)
-    assert read(path).n_rows == 400
+    assert jb.read(path).n_rows == 400
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(ValueError, match=f"{name} is truncated"):
-        read(path)
+        jb.read(path)
 
 
 @pytest.mark.parametrize(
@@ -249,7 +252,7 @@ def test_a_truncated_archive_is_an_error(tmp_path, name, keep):
 )
 def test_inventories(tmp_path, rests, expected):
     lines = [place(A, -17.1167, -161.7833, -999.9, rests[0]), place(C, 5, 6, -12.5, rests[1])]
-    frame = read(write(tmp_path / "stations.txt", lines)).to_pandas()
+    frame = jb.read(write(tmp_path / "stations.txt", lines)).to_pandas()
     assert frame[list(expected)].to_dict("list") == expected
     np.testing.assert_equal(frame[["lat", "lon", "elev"]].to_numpy(), [[-17.1167, -161.7833, np.nan], [5, 6, -12.5]])
 
@@ -257,11 +260,11 @@ def test_inventories(tmp_path, rests, expected):
 def test_a_table_too_large_for_memory_is_spooled(tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     lines = [dly(A, 1990, m, e, random.integers(0, 99, 28)) for m in range(1, 13) for e in ("TMAX", "TMIN", "PRCP")]
-    kept = read(path := write(tmp_path / "x.dly", lines))
+    kept = jb.read(path := write(tmp_path / "x.dly", lines))
     monkeypatch.setattr(scratch, "KEPT_BYTES", 100)
     in_small_runs(monkeypatch, batch=100)
-    pd.testing.assert_frame_equal(read(path).to_pandas(), kept.to_pandas())
-    pd.testing.assert_frame_equal(jb.pca(read(path)).scores(), jb.pca(kept).scores())
+    pd.testing.assert_frame_equal(jb.read(path).to_pandas(), kept.to_pandas())
+    pd.testing.assert_frame_equal(jb.pca(jb.read(path)).scores(), jb.pca(kept).scores())
 
 
 @pytest.mark.parametrize(

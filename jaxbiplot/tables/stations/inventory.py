@@ -117,6 +117,8 @@ def _stations_in(keys: Store) -> set[str]:
 
 def join_inventory(opened: Opened, inventory: Table) -> Opened:
     """The same rows with the inventory's columns as labels. It takes a pass over the column of stations."""
+    if not opened.store.n_rows:
+        return opened
     lookup, joined = make_lookup(opened.store, inventory)
     seen = set().union(*opened.store.select([lookup.key]).each(_stations_in))
     absent = sorted(seen.difference(lookup.stations))

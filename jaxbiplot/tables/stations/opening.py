@@ -64,7 +64,7 @@ def open_files(paths: Sequence[Path], keep_estimated: bool, keep_flagged: bool) 
     units = {element: daily_unit(element) if reading.is_daily else MONTHLY[element] for element in elements}
     notes = [*unit_notes(units), *(note for part in (*reading.screens, reading.files) for note in part.notes())]
     opened = Opened(store, [element for element in elements if units[element].name is None], tuple(notes), ())
-    if not reading.files.inventories or not store.n_rows:
+    if not reading.files.inventories:
         return opened
     from jaxbiplot.tables.stations.inventory import join_inventory
 
