@@ -31,6 +31,7 @@ class Case:
     contenders: dict[str, Callable[[Path], Job]]  # Ours first. The speed-up is over the fastest of the rest,
     shown_only: tuple[str, ...] = ()  # except these.
     whole_process: bool = False
+    calls: int = 6
     needs: tuple[str, ...] = ()
 
 

@@ -21,7 +21,12 @@ from typing import Any
 
 import numpy as np
 
-from cases import CASES, OURS, SHOWCASE
+import archive_cases
+import cases
+import station_cases
+from cases import OURS, SHOWCASE
+
+CASES = cases.CASES | station_cases.CASES | archive_cases.CASES
 
 
 def call(*arguments: object) -> Any:
@@ -64,11 +69,11 @@ def run_case(name: str, share: float, rounds: int) -> None:
         for _ in range(rounds):
             for contender, found in runs.items():
                 began = time.perf_counter()
-                found.append(call("measure", name, contender, folder, 1 if case.whole_process else 6))
+                found.append(call("measure", name, contender, folder, 1 if case.whole_process else case.calls))
                 if case.whole_process:
                     found[-1]["times"] = [time.perf_counter() - began] * 2
     warm = {contender: median(t for run in found for t in run["times"][1:]) for contender, found in runs.items()}
-    fastest = min(seconds for contender, seconds in warm.items() if contender not in (OURS, *case.shown_only))
+    peers = [seconds for contender, seconds in warm.items() if contender not in (OURS, *case.shown_only)]
     for contender, found in runs.items():
         values = np.array(found[0]["eigenvalues"])
         cells = [
@@ -78,7 +83,7 @@ def run_case(name: str, share: float, rounds: int) -> None:
             f"{1e3 * median(run['times'][0] for run in found):,.0f}",
             f"{max(run['peak'] for run in found) / 1e6:,.0f}",
             "" if truth is None else f"{abs(values / truth[: len(values)] - 1).max():.0e}",
-            f"**{fastest / warm[OURS]:.2f}x**" if contender == OURS else "",
+            f"**{min(peers) / warm[OURS]:.2f}x**" if contender == OURS and peers else "",
             case.target if contender == OURS else "",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -84,11 +84,13 @@ CASES = {
         "10x",
         make_file,
         {OURS: partial(ours, "x.dat"), "pandas.read_fwf": partial(read_fwf, 11, 19, 5)},
+        calls=2,
     ),
     "station-folder": Case(
         "a folder of 22,000 Northam files",
         "10x",
         make_folder,
         {OURS: partial(ours, ""), "pandas.read_fwf": partial(read_fwf, 12, 16, 6)},
+        calls=2,
     ),
 }

@@ -49,6 +49,6 @@ def test_the_effective_size_predicts_the_real_scatter(small_blocks):
     series = lfilter([1], [1, -0.8], random.standard_normal((5000, 400)), axis=0)
     x = pd.DataFrame({"a": series[:, 0], "b": 0.1 * random.standard_normal(5000)})
     found = jb.north(jb.pca(x))
-    assert found["autocorrelation"].to_numpy() == pytest.approx([0.8, 0], abs=0.03)
+    assert found["autocorrelation"].to_numpy() == pytest.approx([x[name].autocorr() for name in x], abs=2e-3)
     assert found["error"].iloc[0] == pytest.approx(series.var(0).std(), rel=0.15)
     assert jb.scree(jb.pca(x), errors=True).axes[0].get_legend().get_texts()[-1].get_text() == "standard error"

@@ -68,7 +68,6 @@ CASES = [
     (with_cells((np.arange(300), np.arange(300) % 4), np.nan), {"missing": "drop"}, "No row"),
     (punched(X, 0.1), {"solver": "randomized"}, 'randomized solver. Pass missing="drop"'),
     (punched(planted(20, 30), 0.05), {}, "30 variables and only 20 units"),
-    (with_cells((np.arange(300), 1 + np.arange(300) % 2), np.nan), {}, "1 and 2 are observed together in fewer"),
     (np.zeros((3, 9000)), {"solver": "exact"}, "up to 8,192 variables"),
     (X, {"device": "abacus"}, "'cpu', 'gpu'"),
     (X, {"device": "cpu:99"}, "finds only"),

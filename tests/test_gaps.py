@@ -124,3 +124,21 @@ def test_na_values_overrides_the_search():
     fit = jb.pca(x, na_values=[-77, np.inf])
     assert fit.account.masked == {-77: 1, np.inf: 1}
     assert_allclose(fit.project(x[:3]), fit.project()[:3])
+
+
+def test_a_variable_with_one_value_in_five_hundred():
+    """With gaps in one variable alone, the likelihood's maximum has a closed form."""
+    x = planted(20_000, 6)
+    x[40:, 0] = np.nan
+    others = np.column_stack([x[:, 1:], np.ones(20_000)])
+    slopes, squares, *_ = np.linalg.lstsq(others[:40], x[:40, 0])
+    fit = jb.pca(x)
+    assert fit.mean[0] == pytest.approx((others @ slopes).mean(), abs=1e-7)
+    assert fit.std[0] ** 2 == pytest.approx((others @ slopes).var() + squares[0] / 40, rel=1e-7)
+
+
+def test_a_variable_that_em_cannot_settle_is_set_aside(monkeypatch):
+    monkeypatch.setattr("jaxbiplot.methods.em.MOST_ITERATIONS", 4)
+    x = planted(2000, 4)
+    x[40:, 2] = np.nan
+    assert jb.pca(x).account.set_aside == (2,)

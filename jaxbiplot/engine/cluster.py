@@ -37,7 +37,7 @@ def gather(feed: Feed, job: Callable[[Feed], T], merge: Callable[[T, T], T]) -> 
         return job(feed)
     from dask import delayed
 
-    tasks = [task for task, rows in zip(on_parts(feed, job), np.diff(numbers.edges), strict=True) if rows]
+    tasks = on_parts(feed, job)
     while len(tasks) > 1:
         tasks = [delayed(_merged)(merge, *tasks[k : k + _FAN_IN]) for k in range(0, len(tasks), _FAN_IN)]
     return numbers.compute(tasks)[0]

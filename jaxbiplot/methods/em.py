@@ -15,6 +15,11 @@ MOST_ITERATIONS = 1000
 RIDGE = 1e-10  # The least eigenvalue of a correlation matrix that is inverted: variables may be collinear.
 NOISE = 1e-8  # So eigenvalues near the ridge are not real.
 _MEMORY = 8
+_WARM_UP = 5  # Plain steps before any is lengthened.
+
+
+class TooSparseError(Exception):
+    """EM did not settle, and the variable that is its argument has too few values for that."""
 
 
 def precision_of(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -55,6 +60,7 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     accelerator = _Anderson()
     changes: list[float] = []
     used = np.ix_(varies, np.append(varies, True))
+    shares = census.count[varies] / prepared.n_units
     tolerance = TOLERANCE[prepared.feed.table.dtype]
     with progress("Fitting gaps", None, " steps") as advance:
         for iteration in range(1, MOST_ITERATIONS + 1):
@@ -69,11 +75,40 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
                 count = complete.count + account.with_gaps
                 found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
                 return Moments._make([*found, np.diag(scatter)]), iteration
+            if change > 100 * min(changes):  # A sparse variable's rows may say more than their number suggests.
+                shares, changes = np.minimum(2 * shares, 1), [change]
+            if iteration >= _WARM_UP and shares.min() < 0.25:
+                stepped[used] += _overshoot(state[used], stepped[used], shares)
             state = accelerator.propose(state, stepped, change, varies)
+    if census.count.min() < census.count.max() / 2:
+        raise TooSparseError(prepared.feed.table.variables[census.count.argmin()])
     raise ValueError(
         f"The fit of the gaps did not settle in {MOST_ITERATIONS:,} steps: too few rows observe the variables "
         'together to estimate their covariances. Leave out the sparsest variables, or pass missing="drop".'
     )
+
+
+def _overshoot(before: np.ndarray, after: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """What to add to a step for the sake of sparse variables, given the share of the rows that observe each.
+
+    EM moves a variable's regression on the fuller ones only about that share of the way, so those steps are lengthened.
+    """
+    order = np.argsort(-shares, kind="stable")
+    gain = np.append(1, np.maximum(0.5 / np.cumsum(shares[order][::-1])[::-1], 1))
+
+    def regressions(state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows that turn (1, variables) into residuals, and the variances of those."""
+        mean, covariance = np.append(1, state[order, -1]), state[np.ix_(order, order)] + NOISE * np.eye(len(order))
+        root = np.linalg.cholesky(np.pad(covariance, (1, 0)) + np.outer(mean, mean))
+        return np.linalg.inv(root / np.diag(root)), np.diag(root) ** 2
+
+    def state_of(rows: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        root = (np.linalg.inv(rows) * np.sqrt(variances))[1:][np.argsort(order)]
+        return np.column_stack([root[:, 1:] @ root[:, 1:].T, root[:, 0]])
+
+    (old_rows, old), (new_rows, new) = regressions(before), regressions(after)
+    rows = new_rows + (gain - 1)[:, None] * (new_rows - old_rows)
+    return state_of(rows, new * np.exp(((gain - 1) * np.log(new / old)).clip(-1, 1))) - state_of(new_rows, new)
 
 
 def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, float]:

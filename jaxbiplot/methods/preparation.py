@@ -95,8 +95,11 @@ def varying(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return high - low > 2 * np.finfo(FLOAT64).eps * abs(high)
 
 
-def prepare(feed: Feed, missing: str, min_observed: int | None, *, exact: Exact) -> Prepared:
-    """A clean table takes one pass. Its moments have only their diagonal unless they are for the `exact` solver."""
+def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, hopeless: list[Hashable]) -> Prepared:
+    """A clean table takes one pass. Its moments have only their diagonal unless they are for the `exact` solver.
+
+    The `hopeless` variables are set aside, however many values they have.
+    """
     table, width = feed.table, len(feed.table.variables)
     least = _least(missing, min_observed, width, width)
     account = Account(
@@ -122,14 +125,14 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, *, exact: Exact)
     except NotFiniteError:
         pass
     if prepared is None:
-        prepared = _prepare_by_census(feed, account, min_observed, dtype, exact)
+        prepared = _prepare_by_census(feed, account, min_observed, dtype, exact, hopeless)
     _check_rows(prepared)
     low_rank = prepared.account.with_gaps and prepared.moments.scatter.ndim == 1  # It takes its own moments.
     return prepared if low_rank or _is_sound(prepared) else prepared.in_float64()
 
 
 def _prepare_by_census(
-    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, exact: Exact
+    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, exact: Exact, hopeless: list[Hashable]
 ) -> Prepared:
     least = account.min_observed
     census = take_census(feed, least)
@@ -147,7 +150,7 @@ def _prepare_by_census(
     unpaired: list[Hashable] = []
     while rows:
         width = len(feed.table.variables)
-        sparse = _too_sparse(census.observed)
+        sparse = _too_sparse(census.observed) | (bool(hopeless) and [name in hopeless for name in feed.table.variables])
         wanted = _least(account.missing, min_observed, width, _median_cells(census))
         if wanted == least and not sparse.any():
             sparse = _too_sparse(census.count) & (census.count.max() > 1)  # Its values may be in rows left out.
@@ -202,8 +205,8 @@ def _median_cells(census: Census) -> float:
 
 
 def _too_sparse(counts: np.ndarray) -> np.ndarray:
-    """With m + 1 values or fewer, the other variables fit one exactly, and its likelihood has no maximum."""
-    return counts < max(min(len(counts) + 2, counts.max() / 2), 2)
+    """A variable's gaps are filled by its regression on the m - 1 others, which means little without 3m values."""
+    return counts < max(min(3 * len(counts), counts.max() / 2), 2)
 
 
 def _unpaired(pairs: np.ndarray, census: Census) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From a table to its spectrum: the checks and the choice of solver that every method shares."""
 
+from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
+from jaxbiplot.methods.em import TooSparseError
 from jaxbiplot.methods.exact import solve_exact
 from jaxbiplot.methods.lowrank import fit_gaps
 from jaxbiplot.methods.preparation import Prepared, prepare
 from jaxbiplot.methods.randomized import solve_randomized
 from jaxbiplot.methods.spectrum import Problem, Spectrum
+from jaxbiplot.tables.store import Columns
 from jaxbiplot.wording import check_choice, counted, listed
 
 MOST_AUTO_EXACT = 1024  # Variables. Past this, solver="auto" is randomized.
@@ -47,17 +50,25 @@ def solve(
         return width <= most_exact and (units is None or units >= enough)
 
     table.check_files()
-    prepared = prepare(feed, missing, min_observed, exact=exact)
+    hopeless: list[Hashable] = []
+    while True:
+        try:
+            return _solve_prepared(prepare(feed, missing, min_observed, exact, hopeless), problem, solver)
+        except TooSparseError as error:
+            hopeless += error.args
+
+
+def _solve_prepared(prepared: Prepared, problem: Problem, solver: str) -> tuple[Prepared, Spectrum, Problem]:
     account, variables, units = prepared.account, prepared.feed.table.variables, prepared.n_units
     _check_shape(units, len(variables), problem)
     matrix = prepared.moments.scatter.ndim == 2
     if solver == "exact" and not matrix:
         raise ValueError(
-            f"{counted(account.with_gaps, 'row')} of {table.name} have gaps, which the exact solver cannot fit with "
+            f"{counted(account.with_gaps, 'row')} of {account.name} have gaps, which the exact solver cannot fit with "
             f'{len(variables):,} variables and only {units:,} units. Leave solver= out, or pass missing="drop".'
         )
     if problem.column_weights is not None:
-        problem = problem._replace(column_weights=problem.column_weights[table.numbers.positions(variables)])
+        problem = problem._replace(column_weights=problem.column_weights[Columns(account.columns).positions(variables)])
     _check_range(prepared)
     with quiet_blas(len(variables) if matrix else len(variables) // 64):
         if matrix:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxbiplot.tables.arrays import ArrayStore, from_array
-from jaxbiplot.tables.partitioned import PartitionedStore, described
+from jaxbiplot.tables.partitioned import PartitionedStore, described, from_parts
 from jaxbiplot.tables.store import Opened, Store, labeled
 
 PART_BYTES = 1 << 28  # Small files are grouped into parts of about this size.
@@ -38,8 +38,7 @@ def from_dask_array(array: Any, client: Any, names: tuple[Hashable, ...] | None 
         array = array.rechunk({0: "auto", 1: -1})
     columns = delayed(partial(_from_block, names or empty.names), traverse=False)
     parts = [columns(block) for block in array.to_delayed().ravel()]
-    edges = np.cumsum([0, *array.chunks[0]]).tolist()
-    return PartitionedStore(parts, edges, names or empty.names, empty.types, client)
+    return from_parts(parts, array.chunks[0], names or empty.names, empty.types, client)
 
 
 def _from_block(names: tuple[Hashable, ...], block: Any) -> Store:

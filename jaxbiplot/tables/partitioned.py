@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class PartitionedStore(Store):
-    """Each of `parts` is a Dask Delayed whose value is a store.
+    """Each of `parts` is a Dask Delayed whose value is a store with at least one row.
 
     Attributes:
         edges: The number of each part's first row, and lastly the number of rows.
@@ -65,8 +65,7 @@ class PartitionedStore(Store):
             return dask.compute(*tasks, **({} if self.client is None else {"scheduler": self.client}))
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Sequence[Any]:
-        tasks = self.call(function, *arguments)
-        return self.compute([task for task, rows in zip(tasks, np.diff(self.edges), strict=True) if rows])
+        return self.compute(self.call(function, *arguments))
 
     def derive(self, function: Callable[..., Store], *arguments: Any, resized: bool = False) -> Store:
         derived = replace(self, parts=self.call(function, *arguments))
@@ -83,8 +82,8 @@ class PartitionedStore(Store):
 
     def pieces(self, rows: int) -> Iterator[Piece]:
         """These do travel, a part at a time."""
-        for task, size in zip(self.call(_whole), np.diff(self.edges), strict=True):
-            yield from self.compute([task])[0].pieces(rows) if size else ()
+        for task in self.call(_whole):
+            yield from self.compute([task])[0].pieces(rows)
 
     def take(self, rows: np.ndarray) -> Piece:
         from dask import delayed
@@ -135,7 +134,14 @@ def described(parts: Sequence[Any], client: Any) -> PartitionedStore:
     kinds = ([own[name] for own in by_name] for name in names[0])
     joined = tuple(None if any(kind is None for kind in own) else np.result_type(*own) for own in kinds)
     parts = store.call(methodcaller("select", names[0]))
-    return PartitionedStore(parts, np.cumsum([0, *lengths]).tolist(), names[0], joined, client)
+    return from_parts(parts, lengths, names[0], joined, client)
+
+
+def from_parts(parts: Sequence[Any], lengths: Sequence[int], *columns_and_client: Any) -> PartitionedStore:
+    """Without the parts that are empty."""
+    filled = np.flatnonzero(lengths)
+    edges = np.cumsum([0, *np.take(lengths, filled)]).tolist()
+    return PartitionedStore([parts[k] for k in filled], edges, *columns_and_client)
 
 
 def attach(store: Store, labels: Piece) -> Store:

@@ -67,7 +67,7 @@ class Store(Columns, ABC):
         """The rows with these numbers, which must ascend."""
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Sequence[Any]:
-        """`function(part, *arguments)` for each part that has rows, run where it lies. Most stores are one part."""
+        """`function(part, *arguments)` for each part, run where it lies. Most stores are one part."""
         return [function(self, *arguments)]
 
     def derive(self, function: Callable[..., Store], *arguments: Any, resized: bool = False) -> Store:

@@ -62,14 +62,13 @@ class _Labeled(JoinedStore):
     def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
         return self.stores[0].wrap(values, names, labels)
 
-    def to_pandas(self) -> pd.DataFrame:
-        frame, source = super().to_pandas(), self.stores[0]
-        return frame.set_axis(source.frame.index) if isinstance(source, FrameStore) else frame
-
 
 def with_labels(store: Store, lookup: Lookup) -> Store:
     """The store's columns and then the inventory's, which are looked up as they are read."""
     labels = _LookedUp(store.select([lookup.key]), lookup)
+    if isinstance(store, FrameStore):  # It stays a frame, so that all results carry its index.
+        frame, added = store.to_pandas(), labels.take(np.arange(store.n_rows)).to_pandas()
+        return FrameStore(pd.concat([frame, added.set_axis(frame.index)], axis=1))
     return _Labeled([store, labels], (*store.names, *labels.names), (*store.types, *labels.types))
 
 

@@ -23,6 +23,12 @@ def _element_of(file: str) -> str:
     return found[1].upper() if found else UNNAMED
 
 
+def _may_be_rain(values: np.ndarray, absent: np.ndarray) -> bool:
+    """Temperatures that are never below zero change little from month to month, for their size."""
+    steps = abs(np.diff(values.astype(float), axis=0))[~(absent[1:] | absent[:-1])]
+    return len(steps) > 0 and values[~absent].min() >= 0 and steps.mean() > 0.35 * values[~absent].mean()
+
+
 def parse(files: Files, chunk: Chunk, screens: Screens) -> Records:
     if chunk.layout is Layout.GHCNM:
         lines = Lines(files, chunk, 115)
@@ -42,6 +48,11 @@ def parse(files: Files, chunk: Chunk, screens: Screens) -> Records:
 
     values, measurement, quality = cells
     absent = values == MISSING
+    if (unnamed := each(UNNAMED.__eq__, element, "bool")).any() and _may_be_rain(values[:, unnamed], absent[:, unnamed]):
+        raise ValueError(
+            "The station files may hold precipitation, in tenths of mm, or temperatures, in hundredths of a degree. "
+            "Only a name tells: end theirs in .prcp, .tavg, .tmax or .tmin."
+        )
     estimated = (measurement == ord("E")) & ~absent
     # Beside an estimate, the flag is about the value that it replaced. "A" marks another way of adjusting.
     flagged = (quality != BLANK) & (quality != ord("A")) & ~estimated & ~absent
