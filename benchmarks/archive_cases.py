@@ -71,7 +71,9 @@ def eofs_xeofs(name: str, folder: Path) -> Job:
 
 
 def _eofs(name: str, shape: tuple[int, int, int], gaps: float = 0) -> Case:
-    title = f"10 EOFs of 4 GB of {'Zarr' if name.endswith('.zarr') else 'NetCDF'}, {shape[0]:,} x {shape[1]} x {shape[2]}"
+    title = (
+        f"10 EOFs of 4 GB of {'Zarr' if name.endswith('.zarr') else 'NetCDF'}, {shape[0]:,} x {shape[1]} x {shape[2]}"
+    )
     contenders = {OURS: partial(eofs_ours, name)} | ({} if gaps else {"xeofs with Dask": partial(eofs_xeofs, name)})
     title += f", {gaps:.0%} gaps" if gaps else ""
     return Case(title, "" if gaps else "5x", partial(make_field, name, shape, gaps), contenders, whole_process=True)

@@ -48,7 +48,8 @@ def test_an_array_of_unknown_length_with_weights():
 
 
 @pytest.mark.parametrize(
-    "options", [{"weights": "w"}, {"anomalies": "station", "transform": {"a": "log"}}, {"where": "station > 2 and a > 280"}]
+    "options",
+    [{"weights": "w"}, {"anomalies": "station", "transform": {"a": "log"}}, {"where": "station > 2 and a > 280"}],
 )
 def test_frames(options, no_rows_travel):
     fit, truth = jb.pca(dd.from_pandas(FRAME, 4), **options), jb.pca(FRAME, **options)
@@ -100,7 +101,9 @@ def test_a_cluster(tmp_path, no_rows_travel, capsys):
         for fit in fits:  # The dead worker held some of their files.
             assert isinstance(fit.source.feed.table.store, PartitionedStore)
             assert fit.eigenvalues == pytest.approx(truth.eigenvalues)
-            pd.testing.assert_frame_equal(jb.outliers(fit, 4), jb.outliers(truth, 4).rename_axis("row"), check_dtype=False)
+            pd.testing.assert_frame_equal(
+                jb.outliers(fit, 4), jb.outliers(truth, 4).rename_axis("row"), check_dtype=False
+            )
         for categorical in (False, True):
             drawn = [
                 jb.plot(fit, "station", categorical=categorical).axes[0].images[0].get_array()

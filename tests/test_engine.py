@@ -14,7 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxbiplot as jb
-from jaxbiplot.engine import passes, progress
+from jaxbiplot import progress
+from jaxbiplot.engine import passes
 from jaxbiplot.engine.feed import Feed
 from oracle import exact_pca, planted, punched
 

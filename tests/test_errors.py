@@ -66,8 +66,7 @@ CASES = [
     (X, {"column_weights": [1, 1, -1, 1]}, "not negative"),
     (with_cells((3, 1), np.nan), {"missing": "error"}, "Column 1 has 1 missing value"),
     (with_cells((np.arange(300), np.arange(300) % 4), np.nan), {"missing": "drop"}, "No row"),
-    (punched(X, 0.1), {"solver": "randomized"}, 'randomized solver. Pass missing="drop"'),
-    (punched(planted(20, 30), 0.05), {}, "30 variables and only 20 units"),
+    (punched(planted(20, 30), 0.05), {"solver": "exact"}, "30 variables and only 20 units"),
     (np.zeros((3, 9000)), {"solver": "exact"}, "up to 8,192 variables"),
     (X, {"device": "abacus"}, "'cpu', 'gpu'"),
     (X, {"device": "cpu:99"}, "finds only"),
@@ -91,8 +90,6 @@ def test_new_data():
         jb.pca(X).project(with_cells((7, 2), np.inf))
     with pytest.raises(ValueError, match='missing="error"'):
         jb.pca(X, missing="error").project(punched(X, 0.1))
-    with pytest.raises(ValueError, match="cannot place"):
-        jb.pca(X, solver="randomized").project(punched(X, 0.1))
 
 
 def test_svd_of_a_matrix_with_gaps():

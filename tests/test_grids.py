@@ -78,6 +78,17 @@ def test_any_chunks_give_the_same_table(units, chunks, order, spilled):
         pd.testing.assert_frame_equal(lazy.to_pandas(), jb.read(data, units=units).to_pandas())
 
 
+@pytest.mark.parametrize("late", [np.nan, 280])
+def test_a_mask_is_not_stored_unless_a_value_turns_up(late, monkeypatch):
+    monkeypatch.setattr(loading, "SLAB_BYTES", 3000)
+    monkeypatch.setattr(scratch, "KEPT_BYTES", 0)
+    data = SST.copy()
+    data[40, 2, 3] = late
+    table = jb.read(data.chunk({"time": 4}))
+    assert table.numbers.shape == (48, 102 if np.isnan(late) else 108)
+    pd.testing.assert_frame_equal(table.to_pandas(), jb.read(data).to_pandas())
+
+
 def test_each_stored_chunk_is_read_once(monkeypatch):
     monkeypatch.setattr(loading, "SLAB_BYTES", 1000)
     reads, lazy = [], SST.chunk({"lat": 3, "lon": 5})
@@ -234,6 +245,19 @@ def test_a_filter_keeps_the_coordinates():
     fit = jb.pca(SST, where="month in (12, 1, 2)")
     winter = SST[SST.time.dt.month.isin([12, 1, 2])]
     xr.testing.assert_allclose(fit.reconstruct(), jb.pca(winter).reconstruct())
+
+
+@pytest.mark.parametrize("options", [{}, {"anomalies": "month", "standardize": True, "ddof": 1}])
+def test_a_fine_grid_is_solved_among_its_times(options, monkeypatch):
+    monkeypatch.setattr(scratch, "KEPT_BYTES", 0)
+    data = (field(times=40, lats=181, lons=400) + 101_000).assign_coords(lat=np.linspace(-90, 90, 181))
+    data[:, 50:60, :70], data[:, 70, 5] = np.nan, 1
+    fit = jb.pca(data.chunk({"time": 8}), rank=3, **options)
+    monkeypatch.setattr("jaxbiplot.methods.spaces.LEAST_TO_TURN", np.inf)
+    truth = jb.pca(data.astype(float), rank=3, tol=1e-12, **options)
+    assert fit.eigenvalues == pytest.approx(truth.eigenvalues, rel=1e-6)
+    xr.testing.assert_allclose(fit.maps(), truth.maps(), atol=1e-4)
+    xr.testing.assert_allclose(fit.project().astype(float), truth.project(), atol=1e-4, rtol=1e-4)
 
 
 def test_no_matrix_of_cells_by_cells():

@@ -25,9 +25,9 @@ def run(options: Options) -> None:
     rows = options.get("output", Path()).suffix.lower() in _FORMATS["export"]
     if options["command"] == "project" and rows and "export" not in options:
         options["export"] = options.pop("output")
-    if "output" not in options and (unused := _given(options, _PLOT)):
+    if "output" not in options and (unused := given(options, _PLOT)):
         raise ValueError(f"--{next(iter(unused))} is for the biplot: add -o biplot.png to draw it.")
-    if "into" not in options and (unused := _given(options, _PIVOT)):
+    if "into" not in options and (unused := given(options, _PIVOT)):
         raise ValueError(f"{next(iter(unused))} is for pivoting: add --pivot months, days or stations.")
     with ExitStack() as stack:
         if "scheduler" in options:
@@ -35,17 +35,18 @@ def run(options: Options) -> None:
             from distributed import Client
 
             options["client"] = stack.enter_context(Client(options["scheduler"]))
-        {"read": _read, "project": _project, "update": _update, "merge": _merge}.get(options["command"], _pca)(options)
-    for path in _given(options, " ".join(_FORMATS)).values():
+        own = {"read": _read, "project": _project, "update": _update, "merge": _merge}
+        options.get("handler", own.get(options["command"], _pca))(options)
+    for path in given(options, " ".join(_FORMATS)).values():
         print(f"Wrote {path}", file=sys.stderr)
 
 
-def _given(options: Options, names: str) -> Options:
+def given(options: Options, names: str) -> Options:
     return {name: options[name] for name in names.split() if name in options}
 
 
-def _check_outputs(options: Options, sources: Sequence[Path]) -> None:
-    outputs = _given(options, " ".join(_FORMATS))
+def check_outputs(options: Options, sources: Sequence[Path]) -> None:
+    outputs = given(options, " ".join(_FORMATS))
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise ValueError("Two outputs have the same name.")
     for option, path in outputs.items():
@@ -55,28 +56,28 @@ def _check_outputs(options: Options, sources: Sequence[Path]) -> None:
         check_destination(path, sources)
 
 
-def _open(options: Options, fit: "jb.Fit | None" = None) -> "jb.Table":
+def open_table(options: Options, fit: "jb.Fit | None" = None) -> "jb.Table":
     """The table, with its column names in `options` spelled as it spells them: an array's are numbers."""
     if options["command"] == "demo":
         table = jb.simulate_stations(options["rows"])
-        _check_outputs(options, [])
+        check_outputs(options, [])
         return table
     if options["files"][0].lower().endswith(".npy"):
 
         def number(name: str) -> Hashable:
             return int(name) if name.isdecimal() else name
 
-        for option, value in _given(options, "variables supplementary weights color arrows anomalies").items():
+        for option, value in given(options, "variables supplementary weights color arrows anomalies").items():
             options[option] = list(map(number, value)) if isinstance(value, list) else number(value)
     labels, variables = options.get("supplementary", []), options.get("variables")
     if "weights" in options and variables is None:
         labels = [*labels, options["weights"]]
-    if fit is not None and variables is None and not _given(options, "into transpose"):
+    if fit is not None and variables is None and not given(options, "into transpose"):
         variables = fit.grid or ()  # The fit says which are the variables.
-    table = jb.read(options["files"], variables, labels=labels, **_given(options, _READ))
-    _check_outputs(options, table.local_files)
+    table = jb.read(options["files"], variables, labels=labels, **given(options, _READ))
+    check_outputs(options, table.local_files)
     if "into" in options:
-        table = jb.pivot(table, **_given(options, _PIVOT))
+        table = jb.pivot(table, **given(options, _PIVOT))
     table = jb.transpose(table) if "transpose" in options else table
     if "color" in options:
         table.store.positions([options["color"]])
@@ -88,53 +89,53 @@ def _open(options: Options, fit: "jb.Fit | None" = None) -> "jb.Table":
 def _read(options: Options) -> None:
     from jaxbiplot.analysis.export import write_table
 
-    table = _open(options)
+    table = open_table(options)
     print(f"{table}\n\n{table.head().to_string(index=False, max_cols=24, max_colwidth=24)}", flush=True)
     if "output" in options:
         write_table(table, options["output"])
 
 
 def _pca(options: Options) -> None:
-    table = _open(options)
+    table = open_table(options)
     if "dims" in options:
         options.setdefault("rank", max(*options["dims"], 2))
-    _report(options, jb.pca(table, **_given(options, _FIT)))
+    report(options, jb.pca(table, **given(options, _FIT)))
 
 
 def _update(options: Options) -> None:
     fit = jb.load(options["fit"])
-    _report(options, jb.update(fit, _open(options, fit), **_given(options, "weights missing")))
+    report(options, jb.update(fit, open_table(options, fit), **given(options, "weights missing")))
 
 
 def _merge(options: Options) -> None:
-    _check_outputs(options, [])
-    _report(options, jb.merge(*map(jb.load, options["fits"])))
+    check_outputs(options, [])
+    report(options, jb.merge(*map(jb.load, options["fits"])))
 
 
 def _project(options: Options) -> None:
     from jaxbiplot.analysis.export import write_results
 
     fit = jb.load(options["fit"])
-    table = _open(options, fit)
+    table = open_table(options, fit)
     if "outliers" in options:
-        print(_as_text(jb.outliers(fit, options["outliers"], table)), flush=True)
-    elif not _given(options, " ".join(_FORMATS)):
+        print(as_text(jb.outliers(fit, options["outliers"], table)), flush=True)
+    elif not given(options, " ".join(_FORMATS)):
         write_results(fit, table, sys.stdout.buffer, as_csv=True)
     _write(options, fit, table)
 
 
-def _as_text(frame: Any) -> str:
+def as_text(frame: Any) -> str:
     return frame.to_string(float_format="{:.4g}".format)
 
 
-def _report(options: Options, fit: "jb.Fit") -> None:
+def report(options: Options, fit: "jb.Fit") -> None:
     lists = {"north": jb.north(fit).rename_axis("dimension")} if "north" in options else {}
     if "outliers" in options:
         lists["outliers"] = jb.outliers(fit, options["outliers"])
     if "save" in options:
         jb.save(fit, options["save"])
     if not options.get("json"):
-        print("\n\n".join([str(fit), *map(_as_text, lists.values())]), flush=True)
+        print("\n\n".join([str(fit), *map(as_text, lists.values())]), flush=True)
     _write(options, fit, None)
     if options.get("json"):
         as_json = {"orient": "records", "date_format": "iso", "default_handler": str}
@@ -144,7 +145,7 @@ def _report(options: Options, fit: "jb.Fit") -> None:
 
 def _write(options: Options, fit: "jb.Fit", data: "jb.Table | None") -> None:
     if "output" in options:
-        jb.plot(fit, data=data, **_given(options, _PLOT)).savefig(options["output"])
+        jb.plot(fit, data=data, **given(options, _PLOT), **options.get("look", {})).savefig(options["output"])
     if "scree" in options:
         jb.scree(fit, errors="north" in options).savefig(options["scree"])
     if "maps" in options:

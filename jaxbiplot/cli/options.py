@@ -1,10 +1,13 @@
 """The commands' options. One that is not given is not passed on, so its default is written once, in Python."""
 
 import argparse
+import pkgutil
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
 import jaxbiplot as jb
+from jaxbiplot.cli import topics
 
 
 class _Parser(argparse.ArgumentParser):
@@ -12,15 +15,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"jaxbiplot: error: {message} (see '{self.prog} --help')\n")
 
 
-def _names(text: str) -> list[str]:
+def as_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _numbers(text: str) -> list[float]:
-    return list(map(float, _names(text)))
+def as_numbers(text: str) -> list[float]:
+    return list(map(float, as_names(text)))
 
 
-def _choices(text: str) -> Any:
+def as_choices(text: str) -> Any:
     """'sqrt' or '0.5'; or 'PRCP=sqrt,SNOW=0.5' as a mapping."""
 
     def value(word: str) -> str | float:
@@ -29,7 +32,7 @@ def _choices(text: str) -> Any:
         except ValueError:
             return word
 
-    pairs = [pair.rpartition("=") for pair in _names(text)]
+    pairs = [pair.rpartition("=") for pair in as_names(text)]
     return {name: value(word) for name, _, word in pairs} if "=" in text else value(text)
 
 
@@ -44,68 +47,87 @@ def make_parser() -> argparse.ArgumentParser:
             add_group(made)
         return made
 
-    results = _biplot, _output, _summary
-    command("pca", "Fit principal components, print a summary, and draw the biplot.", _table, _cells, _fit, *results)
-    read = command("read", "Say what is in some files, as the other commands would read them.", _table)
+    results = add_biplot, add_output, add_summary
+    command(
+        "pca",
+        "Fit principal components, print a summary, and draw the biplot.",
+        add_table,
+        add_cells,
+        add_fit,
+        *results,
+    )
+    read = command("read", "Say what is in some files, as the other commands would read them.", add_table)
     read.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the table: .parquet or .csv")
     command(
-        "project", "Map rows through a saved fit. With no output, print them as CSV.", _saved, _table, _biplot, _output
+        "project",
+        "Map rows through a saved fit. With no output, print them as CSV.",
+        add_saved,
+        add_table,
+        add_biplot,
+        add_output,
     )
-    update = command("update", "Add rows to a saved fit, without reading the old ones.", _saved, _table, _summary)
+    update = command(
+        "update", "Add rows to a saved fit, without reading the old ones.", add_saved, add_table, add_summary
+    )
     update.add_argument("--weights", metavar="COLUMN", help="relative weights of the rows")
     update.add_argument("--missing", choices=("drop",), help="leave out new rows with gaps")
-    merge = command("merge", "Join saved fits of different rows.", _summary)
+    merge = command("merge", "Join saved fits of different rows.", add_summary)
     merge.add_argument("fits", nargs="+", type=Path, metavar="FIT")
-    demo = command("demo", "Draw the biplot of simulated station-years. It needs no input.", _fit, *results)
+    demo = command("demo", "Draw the biplot of simulated station-years. It needs no input.", add_fit, *results)
     demo.add_argument("--rows", type=int, default=5_000_000, metavar="N", help="how many (default: 5,000,000)")
     demo.set_defaults(output=Path("demo.png"), color="lat")
+    for topic in pkgutil.iter_modules(topics.__path__):
+        import_module(f"{topics.__name__}.{topic.name}").add_commands(command)  # Each sets a `handler` of the options.
     return parser
 
 
-def _saved(parser: argparse.ArgumentParser) -> None:
+def add_saved(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fit", type=Path, metavar="FIT", help="a file from --save")
 
 
-def _table(parser: argparse.ArgumentParser) -> None:
+def add_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="tables, station files or grids; a glob, folder or URL"
     )
     add = parser.add_argument_group("the table").add_argument
-    add("--variables", type=_names, metavar="A,B", help="columns, or fields of a grid (default: all but labels)")
-    add("--supplementary", type=_names, metavar="A,B", help="columns to keep out of the fit")
-    add("--na-values", type=_names, metavar="X,Y", help="what stands for a missing value, as in --na-values=-1,M")
+    add("--variables", type=as_names, metavar="A,B", help="columns, or fields of a grid (default: all but labels)")
+    add("--supplementary", type=as_names, metavar="A,B", help="columns to keep out of the fit")
+    add("--na-values", type=as_names, metavar="X,Y", help="what stands for a missing value, as in --na-values=-1,M")
     add("--where", metavar="CONDITION", help="the rows to keep, as in 'year >= 1950 and lat > 30'")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--stations", metavar="FILE", help="an inventory, to join as labels")
     add("--keep-estimated", action="store_true", help="keep station values that are estimated from neighbors")
     add("--keep-flagged", action="store_true", help="keep station values that failed quality control")
-    add("--units", type=_names, metavar="DIM,DIM", help="a grid's unit dimensions, or cells (default: time)")
+    add("--units", type=as_names, metavar="DIM,DIM", help="a grid's unit dimensions, or cells (default: time)")
     add("--no-area-weights", dest="area_weights", action="store_false", help="weight all cells of a grid alike")
     add("--scheduler", metavar="ADDRESS", help="work on this dask.distributed cluster")
     add = parser.add_argument_group("reshaping").add_argument
     add("--pivot", dest="into", metavar="INTO", help="long to wide: months, days, stations or a column")
-    add("--values", type=_names, metavar="A,B", help="the columns to pivot (default: the variables)")
+    add("--values", type=as_names, metavar="A,B", help="the columns to pivot (default: the variables)")
     for role in ("station", "time", "element"):
-        add(f"--{role}-column", dest=role, type=_names, metavar="A", help="for --pivot (default: found by name)")
-    add("--combine", type=_choices, metavar="HOW", help="mean, sum, min or max; or as in TMAX=max,PRCP=sum")
+        add(f"--{role}-column", dest=role, type=as_names, metavar="A", help="for --pivot (default: found by name)")
+    add("--combine", type=as_choices, metavar="HOW", help="mean, sum, min or max; or as in TMAX=max,PRCP=sum")
     add("--coverage", type=float, metavar="SHARE", help="of its days that a month needs (default: 0.8; 1 for a sum)")
     add("--date-format", metavar="FORMAT", help="for dates that don't begin with the year, as in %%d/%%m/%%Y")
     add("--transpose", action="store_true", help="make the rows the variables")
 
 
-def _cells(parser: argparse.ArgumentParser) -> None:
+def add_cells(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what is fitted").add_argument
     add("--weights", metavar="COLUMN", help="relative weights of the rows")
-    add("--column-weights", type=_numbers, metavar="W,W", help="one weight for each variable")
+    add("--column-weights", type=as_numbers, metavar="W,W", help="one weight for each variable")
     add("--missing", choices=("fit", "drop", "error"), help="what to do with gaps (default: fit)")
     add("--min-observed", type=int, metavar="N", help="values that a row needs (default: half the median row's)")
     add(
-        "--transform", type=_choices, metavar="HOW", help="sqrt, cbrt, log, log10, log1p or a power; or as in PRCP=sqrt"
+        "--transform",
+        type=as_choices,
+        metavar="HOW",
+        help="sqrt, cbrt, log, log10, log1p or a power; or as in PRCP=sqrt",
     )
-    add("--anomalies", type=_names, metavar="A,B", help="remove the means of these labels' groups: station, month")
+    add("--anomalies", type=as_names, metavar="A,B", help="remove the means of these labels' groups: station, month")
 
 
-def _fit(parser: argparse.ArgumentParser) -> None:
+def add_fit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the fit").add_argument
     add("--rank", type=int, metavar="N", help="dimensions to keep (default: 2)")
     add("--standardize", action="store_true", help="divide each variable by its standard deviation")
@@ -118,7 +140,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--north", action="store_true", help="list each eigenvalue's sampling error, by North's rule")
 
 
-def _biplot(parser: argparse.ArgumentParser) -> None:
+def add_biplot(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the biplot").add_argument
     add("--color", metavar="COLUMN", help="color by the mean or the categories of a column")
     add("--categorical", action="store_true", help="take a numeric --color as categories")
@@ -126,11 +148,11 @@ def _biplot(parser: argparse.ArgumentParser) -> None:
     add("--dims", type=int, nargs=2, metavar="N", help="the dimensions to draw (default: 1 2)")
     add("--scaling", choices=("gh", "jk", "symmetric"), help="(default: gh)")
     add("--mark", action="append", metavar="UNIT", help="ring and name the rows with this label; may be repeated")
-    add("--arrows", type=_names, metavar="A,B", help="the variables to draw")
+    add("--arrows", type=as_names, metavar="A,B", help="the variables to draw")
     add("--title")
 
 
-def _output(parser: argparse.ArgumentParser) -> None:
+def add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="draw the biplot: .png, .pdf, .svg, .jpg or .webp")
     add("--scree", type=Path, metavar="FILE", help="draw the scree plot")
@@ -139,7 +161,7 @@ def _output(parser: argparse.ArgumentParser) -> None:
     add("--outliers", type=int, metavar="K", help="list the K most unusual units")
 
 
-def _summary(parser: argparse.ArgumentParser) -> None:
+def add_summary(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the result").add_argument
     add("--save", type=Path, metavar="FILE", help="keep the fit, for project, update and merge: .npz")
     add("--json", action="store_true", help="print the summary as JSON")

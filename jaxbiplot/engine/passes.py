@@ -1,5 +1,6 @@
 """Passes that sum a table up."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from jaxbiplot.engine import sparse
 from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.tables.table import Table
+from jaxbiplot.tables.turned import in_bands
 from jaxbiplot_kernels import census, krylov, moments
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.groups import add_groups
@@ -14,6 +17,8 @@ from jaxbiplot_kernels.moments import Moments
 
 if TYPE_CHECKING:
     from jaxbiplot.tables.groups import Groups
+
+_BAND = 8192
 
 
 class NotFiniteError(ValueError):
@@ -33,6 +38,13 @@ def take_moments(
     """See `block_moments`. Stops at the first block that gives no finite result."""
     if (diagonal or origin is None) and sparse.stays_sparse(feed):
         return sparse.take_moments(feed, diagonal)
+    table = feed.table
+    if diagonal and origin is None and len(table.variables) > 8 * _BAND and in_bands(table.numbers):
+        # Few such rows fit in a block, whose results would then cost more than its cells.
+        names = (table.variables[first : first + _BAND] for first in range(0, len(table.variables), _BAND))
+        tables = (Table(table.numbers.select(band), band, table.name) for band in names)
+        bands = [take_moments(replace(feed, table=band), dtype, diagonal=True) for band in tables]
+        return Moments._make([*bands[0][:2], *map(np.concatenate, list(zip(*bands, strict=True))[2:])])
 
     def work(part: Part, origin: Any, whitener: Any) -> Moments:
         found = moments.block_moments(part.block, origin, whitener, dtype=dtype, skip_gaps=skip_gaps, diagonal=diagonal)
@@ -49,6 +61,12 @@ def take_census(feed: Feed, least: int) -> Census:
     """See `block_census`."""
     with np.errstate(invalid="ignore", over="ignore"):  # Finding infinities is one purpose of a census.
         return feed.total(lambda part: census.block_census(part.block, least), merge=census.merge, doing="Gaps")
+
+
+@by_parts(np.logical_or)
+def any_observed(feed: Feed) -> np.ndarray:
+    """Whether each variable has a value."""
+    return feed.total(lambda part: census.any_observed(part.block), merge=np.logical_or, doing="Mask")
 
 
 @by_parts(np.add)

@@ -193,6 +193,15 @@ class Mapper:
         return np.sum([np.asarray(totals)[: math.prod(shape)] for totals in lanes], axis=0).reshape(shape)
 
 
+def times(feed: Feed, vectors: np.ndarray) -> np.ndarray:
+    """The table's product with these vectors, which are rows, as a NumPy array."""
+    axes = np.asarray(vectors, feed.table.dtype, order="C")
+    zeros, ones = np.zeros_like(axes[0]), np.ones_like(axes[:, 0])
+    return Mapper(feed, RowMap(zeros, zeros, axes, None, ones, axes, zeros, (), None, ones[0]), 0, None).array(
+        "coordinates"
+    )
+
+
 def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple[Any, ...], feed: Feed) -> Any:
     return method(Mapper(feed, *fields), *arguments)
 

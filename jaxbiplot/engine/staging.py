@@ -11,7 +11,7 @@ from jaxbiplot_kernels.blocks import Block, Layout, window
 
 ALIGNMENT = 64  # XLA reads host memory in place only from such an address, and otherwise copies it slowly.
 MOST_VARIABLES = 1 << 26  # Eight rows of this many cells still have 32-bit positions.
-BLOCK_BYTES = {"copied": 4 << 20, "in place": 16 << 20, "uploaded": 32 << 20, "resident": 256 << 20}
+BLOCK_BYTES = {"copied": 4 << 20, "in place": 16 << 20, "wide": 64 << 20, "uploaded": 32 << 20, "resident": 256 << 20}
 
 
 def _power_of_two(most: int) -> int:
@@ -53,6 +53,9 @@ def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram
     long = store.n_rows * width * dtype.itemsize >= 8 * BLOCK_BYTES["in place"]
     size = BLOCK_BYTES["in place" if long and _flat(store, dtype) is not None else "copied"]
     least = 2048 if gram else 2 * tile  # Each block's m x m result must cost little beside its products.
+    if width > 8192 and not gram:  # Each block's results cost as much as a hundred of its rows.
+        size, tile = BLOCK_BYTES["wide"], 16 if width <= 1 << 17 else 8
+    size = max(size, store.block_bytes)
     rows = max(min(_power_of_two(size // (width * dtype.itemsize)), 1 << 18), least)
     return Layout(rows, width, tile, by_column, at_once=False)
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from jaxbiplot.methods.preparation import Account, Prepared
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.methods.source import Source, match, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
-from jaxbiplot.methods.summary import describe, notes, summarize
+from jaxbiplot.methods.summary import describe, notes, summarize, treatment
 from jaxbiplot.tables.grids.geometry import Grid, Side, list_side
 from jaxbiplot.tables.recipes import Recipe
 from jaxbiplot.tables.store import FLOAT64
@@ -44,6 +44,9 @@ class Fit:
         dims: The dimensions kept, numbered from 1.
         account: What was read, masked, set aside and left out.
     """
+
+    method: ClassVar[str] = "pca"
+    look: ClassVar[str] = "looks.Look"  # The module and class in `plots` that say how to draw it.
 
     variables: tuple[Hashable, ...]
     n_units: int
@@ -155,6 +158,11 @@ class Fit:
     def notes(self) -> list[str]:
         """Sentences on what was masked, set aside and left out, and on anything else to know before reading the fit."""
         return notes(self)
+
+    @property
+    def treatment(self) -> str:
+        """What was done to the table before its SVD."""
+        return treatment(self)
 
     def view(self, *dims: int) -> Fit:
         """The same fit seen in other dimensions, numbered from 1: `fit.view(1, 3)`. Distances don't change."""

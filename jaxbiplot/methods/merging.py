@@ -64,6 +64,8 @@ def update(fit: Fit, data: Any, *, weights: Any = None, missing: str | None = No
 
 def _check_mergeable(fit: Fit) -> None:
     recipe, reason = fit.recipe, None
+    if fit.method != "pca":
+        raise ValueError(f"Only fits from `pca` can be merged or updated, and this one is from `{fit.method}`.")
     if fit.account.with_gaps:
         reason = 'its gaps were fitted from its own rows alone. Fit with missing="drop"'
     elif fit.solver != "exact":

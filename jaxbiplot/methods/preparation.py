@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, refuse_infinities
-from jaxbiplot.engine.passes import NotFiniteError, count_pairs, take_census, take_moments
+from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
 from jaxbiplot.methods.codes import ends_in_a_code, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes
+from jaxbiplot.tables.sparse import SparseStore
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.census import Census
@@ -100,13 +101,15 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, ho
 
     The `hopeless` variables are set aside, however many values they have.
     """
+    columns, labels = feed.table.variables, feed.table.labels
+    feed = _without_mask(feed) if len(columns) > 1024 and missing != "error" else feed
     table, width = feed.table, len(feed.table.variables)
     least = _least(missing, min_observed, width, width)
     account = Account(
         table.name,
         table.n_rows,
-        table.variables,
-        table.labels,
+        columns,
+        labels,
         missing,
         table.na_values,
         least,
@@ -126,9 +129,26 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, ho
         pass
     if prepared is None:
         prepared = _prepare_by_census(feed, account, min_observed, dtype, exact, hopeless)
+    if len(kept := prepared.feed.table.variables) < len(columns):
+        fitted = set(kept)
+        set_aside = tuple(name for name in columns if name not in fitted)
+        prepared = prepared._replace(account=replace(prepared.account, set_aside=set_aside))
     _check_rows(prepared)
     low_rank = prepared.account.with_gaps and prepared.moments.scatter.ndim == 1  # It takes its own moments.
     return prepared if low_rank or _is_sound(prepared) else prepared.in_float64()
+
+
+def _without_mask(feed: Feed) -> Feed:
+    """A wide table without its empty variables. Only those with a gap in the first row need looking into."""
+    table = feed.table
+    if isinstance(table.numbers, SparseStore):
+        return feed
+    gaps = np.flatnonzero(np.isnan(table.numbers.take(np.arange(1)).to_numpy()[0]))
+    if not 0 < len(gaps) < len(table.variables):
+        return feed
+    suspects = table.with_variables([table.variables[j] for j in gaps.tolist()])
+    empty = gaps[~any_observed(replace(feed, table=suspects))]
+    return replace(feed, table=table.without([table.variables[j] for j in empty.tolist()]))
 
 
 def _prepare_by_census(
@@ -136,7 +156,9 @@ def _prepare_by_census(
 ) -> Prepared:
     least = account.min_observed
     census = take_census(feed, least)
-    codes, masked = find_codes(feed, census if (census.count > 0).all() else take_census(feed, 1))
+    codes, masked = find_codes(
+        feed, census if (census.count > 0).all() or not census.rows_with[1:least].any() else take_census(feed, 1)
+    )
     if codes:
         feed = screened(feed, codes)
         census = take_census(feed, least)
@@ -167,18 +189,17 @@ def _prepare_by_census(
             feed, width = replace(feed, table=table), len(table.variables)
             feed = screened(feed, codes) if codes else feed
             wanted = _least(account.missing, min_observed, width, width)
+        if sparse.any() or census.rows_with[min(least, wanted) : max(least, wanted)].any():
+            census = take_census(feed, wanted)
         least = wanted
-        census = take_census(feed, least)
     refuse_infinities(feed.table, (census.low == -np.inf) | (census.high == np.inf))
     if census.count.any():
         refuse_fill_values(feed, census.low, census.high, 1e12)
-    kept = set(feed.table.variables)
     account = replace(
         account,
         min_observed=least,
         codes=codes,
         masked=masked,
-        set_aside=tuple(name for name in account.columns if name not in kept),
         left_out=int(census.rows_with[:least].sum()),
         with_gaps=int(census.rows_with[least:-1].sum()),
         unweighted=account.n_rows - rows,
@@ -186,7 +207,7 @@ def _prepare_by_census(
     )
     mean, deviation = spread(census)
     dtype = dtype if fits_float32(deviation) else FLOAT64
-    matrix = exact(len(kept), rows - account.left_out if account.with_gaps else None)
+    matrix = exact(len(mean), rows - account.left_out if account.with_gaps else None)
     moments = take_moments(feed, dtype, mean, skip_gaps=bool(census.rows_with[:-1].any()), diagonal=not matrix)
     return Prepared(feed, account, moments, dtype, census.low, census.high, census)
 

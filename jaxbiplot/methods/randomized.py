@@ -4,13 +4,15 @@ Each step is one pass over the table. Nothing here is m x m: the basis holds a b
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxbiplot.engine.passes import scatter_times
+from jaxbiplot.engine.sparse import stays_sparse
 from jaxbiplot.methods.preparation import Prepared, fits_float32
+from jaxbiplot.methods.spaces import Units, Variables
 from jaxbiplot.methods.spectrum import Problem, Spectrum, block_size, rounding_noise, signs, stored_epsilon
 from jaxbiplot.tables.store import FLOAT32, FLOAT64, Piece
 
@@ -39,27 +41,24 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
     epsilon = stored_epsilon(feed.table)
     floor = (rounding_noise(epsilon, prepared.level(moments.mean), variances) * multipliers**2).max()
     floor *= (1 + np.sqrt(width / moments.count)) ** 2  # The largest eigenvalue that noise of that variance has.
-
-    def covariances(vectors: np.ndarray, dtype: np.dtype, every: int = 1) -> np.ndarray:
-        """V S. Rows are centered on the mean as `dtype` holds it, and the rest is taken off here."""
-        origin = moments.mean.astype(dtype)
-        rest = (moments.origin - origin) + moments.shift
-        size = abs(vectors).max(1, keepdims=True).clip(np.finfo(FLOAT64).tiny)
-        product = scatter_times(feed, origin, vectors / size, skip_gaps=prepared.has_gaps, every=every)
-        product = inflation * (product * (size * every / moments.weight) - np.outer(vectors @ rest, rest))
-        return product if problem.center else product + np.outer(vectors @ moments.mean, moments.mean)
+    space = (Units if Units.suit(prepared, problem) else Variables)(prepared, problem, multipliers)
 
     def iterate(start: np.ndarray, dtype: np.dtype, every: int = 1) -> Iterator[_Ritz]:
-        return _block_krylov(lambda block: covariances(block * multipliers, dtype, every) * multipliers, start)
+        return _block_krylov(partial(space.multiply, dtype, every), start)
 
     single = prepared.dtype == FLOAT32 and problem.tol >= 1e-6 and fits_float32(np.sqrt(variances))
     dtype = FLOAT32 if single else FLOAT64
-    start = np.random.default_rng(problem.seed).standard_normal((min(block_size(rank), width), width))
+    table, size = space.feed(dtype).table, len(space.feed(dtype).table.variables)
+    start = np.random.default_rng(problem.seed).standard_normal((min(block_size(rank), size), size))
     steps, every = _WARM_UP
-    if isinstance(feed.table.numbers, Piece) and feed.table.n_rows >= 2 * every * feed.layout().rows:
+    if (
+        isinstance(table.numbers, Piece)
+        and not stays_sparse(feed)
+        and table.n_rows >= 2 * every * space.feed(dtype).layout().rows
+    ):
         *_, ritz = islice(iterate(start, dtype, every), steps)
         # A little of the random start stays in, for directions that the sampled rows lack altogether.
-        start = ritz.vectors + 1e-3 / np.sqrt(width) * start
+        start = ritz.vectors + 1e-3 / np.sqrt(size) * start
 
     iteration = iterate(start, dtype)
     for passes in range(1, MOST_PASSES + 1):
@@ -81,12 +80,11 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
         )
 
     kept = problem.kept(int((ritz.values[:rank] > least).sum()))
-    eigenvalues, vectors = ritz.values[:kept], ritz.vectors[:kept].T
-    vectors = vectors * signs(vectors)
-    axes = vectors.T * multipliers / np.sqrt(eigenvalues)[:, None]
-    loadings = vectors * np.sqrt(eigenvalues) / np.where(multipliers > 0, multipliers, np.inf)[:, None]
-    if (unweighted := (multipliers == 0) & (variances > 0)).any():
-        loadings[unweighted] = covariances(axes, dtype).T[unweighted]
+    eigenvalues, roots = ritz.values[:kept], np.sqrt(ritz.values[:kept, None])
+    vectors, loadings = space.results(ritz.vectors[:kept], roots, dtype)
+    flip = signs(vectors.T)[:, None]
+    vectors *= flip
+    loadings *= flip
     return Spectrum(
         solver="randomized",
         rank=kept,
@@ -96,9 +94,9 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
         units=problem.units(variances),
         multipliers=multipliers,
         eigenvalues=eigenvalues,
-        vectors=vectors,
-        axes=axes,
-        loadings=loadings,
+        vectors=vectors.T,
+        axes=vectors * (multipliers / roots),
+        loadings=loadings.T,
         single=dtype == FLOAT32 and eigenvalues[-1] > 1e-5 * eigenvalues[0] and fits_float32(multipliers),
         residuals=ritz.residuals[:kept] / eigenvalues,
         passes=passes,

@@ -1,15 +1,17 @@
 """The saved format: a NumPy `.npz` of plain arrays, and one of JSON that says what they are. Nothing is pickled.
 
 Every later release must open what this one writes. So a field that is added needs a default, and any other change to
-the classes in `_CLASSES` needs a new VERSION and a migration. tests/saved/ holds a file of each version.
+a `storable` class needs a new VERSION and a migration. tests/saved/ holds a file of each version.
 """
 
 import datetime
 import json
 import os
+import pkgutil
 import zipfile
 import zlib
 from dataclasses import fields, is_dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +23,15 @@ from jaxbiplot.files import check_destination, whole_file
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.preparation import Account
 from jaxbiplot.methods.spectrum import Problem, Spectrum
+from jaxbiplot.methods.storable import CLASSES, storable
 from jaxbiplot.tables.grids.geometry import Coordinate, Field, Grid, Side
 from jaxbiplot.tables.groups import Groups, Key
 from jaxbiplot.tables.recipes import Recipe
 from jaxbiplot_kernels.lowrank import LowRank
 
 VERSION = 1
-_CLASSES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Fit, Account, Problem, Spectrum, LowRank, Recipe, Groups, Key, Grid, Field, Side, Coordinate)
-}
+for _kind in (Fit, Account, Problem, Spectrum, LowRank, Recipe, Groups, Key, Grid, Field, Side, Coordinate):
+    storable(_kind)
 _TIMES: dict[str, Any] = {"timestamp": pd.Timestamp, "datetime": datetime.datetime, "date": datetime.date}
 
 
@@ -79,7 +80,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         arrays[name := f"array{len(arrays)}"] = value
         return {"array" if isinstance(value, np.ndarray) else "scalar": name}
-    if _CLASSES.get(kind) is type(value):
+    if CLASSES.get(kind) is type(value):
         names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
         return {kind: {name: _encode(getattr(value, name), arrays) for name in names}}
     if isinstance(value, tuple | list):
@@ -122,4 +123,6 @@ def _decode(value: Any, arrays: Any) -> Any:
             )  # The subclass.
     if kind in _TIMES:
         return pd.Timestamp(body) if kind == "timestamp" else _TIMES[kind].fromisoformat(body)
-    return _CLASSES[kind](**{name: _decode(item, arrays) for name, item in body.items()})
+    for module in () if kind in CLASSES else pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+        import_module(module.name)  # Each method marks its own classes.
+    return CLASSES[kind](**{name: _decode(item, arrays) for name, item in body.items()})

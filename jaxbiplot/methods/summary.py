@@ -56,7 +56,6 @@ def notes(fit: Fit) -> list[str]:
 
 
 def treatment(fit: Fit) -> str:
-    """What was done to the table before its SVD."""
     spectrum = fit.spectrum
     steps = ["standardized" if fit.standardized else "centered, not scaled"]
     if fit.account.weighted:
@@ -76,8 +75,9 @@ def _grid(rows: list[list[str]]) -> list[str]:
 def summarize(fit: Fit) -> str:
     account = fit.account
     labels = f"; labels: {listed(account.labels)}" if account.labels else ""
+    size = f"{counted(fit.n_units, 'unit')} x {counted(len(fit.variables), 'variable')}"
     lines = [
-        f"PCA of {counted(fit.n_units, 'unit')} x {counted(len(fit.variables), 'variable')}: {treatment(fit)}",
+        f"{fit.method.upper()} of {size}: {fit.treatment}",
         f"Read {counted(account.n_rows, 'row')} from {account.name}{labels}",
         *fit.notes,
     ]
@@ -124,4 +124,4 @@ def describe(fit: Fit) -> dict[str, Any]:
     counts = "n_rows labels set_aside min_observed left_out with_gaps unweighted"
     account = {name: _plain(getattr(fit.account, name)) for name in counts.split()}
     account["masked"] = {f"{code:.7g}": cells for code, cells in fit.account.masked.items()}
-    return {"method": "pca", **{name: _plain(getattr(fit, name)) for name in own.split()}, "account": account}
+    return {"method": fit.method, **{name: _plain(getattr(fit, name)) for name in own.split()}, "account": account}

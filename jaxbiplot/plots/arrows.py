@@ -48,13 +48,17 @@ def draw_arrows(ax: Axes, labels: Labels, fit: Fit, tips: np.ndarray, chosen: np
         dots = tips[others[:: -(-len(others) // _MOST_DOTS)]]
         ax.scatter(dots[:, 0], dots[:, 1], s=4, color=RED, alpha=0.45, linewidths=0, zorder=3, gid="tips")
     predictivity, width = fit.axis_predictivity, 1.3 if len(chosen) <= 16 else 0.9
-    look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8 * width, "shrinkA": 0, "shrinkB": 0, "lw": width}
     for j in chosen:
-        # All halos lie under all arrows, so that those of a fan don't erase each other.
-        halo = [withStroke(linewidth=width + 1.3, foreground="white", alpha=0.85)]
-        ax.add_artist(FancyArrowPatch((0, 0), tips[j], color="none", path_effects=halo, zorder=4, **look))
-        ax.add_artist(FancyArrowPatch((0, 0), tips[j], color=RED, zorder=5, gid="arrow", **look))
+        draw_arrow(ax, tips[j], width, RED, "arrow")
         labels.add_arrow(tips[j], fit.variables[j], f"{predictivity[j]:.0%}", label_size(len(chosen)))
+
+
+def draw_arrow(ax: Axes, tip: np.ndarray, width: float, color: str, gid: str) -> None:
+    """All halos lie under all arrows, so that those of a fan don't erase each other."""
+    look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8 * width, "shrinkA": 0, "shrinkB": 0, "lw": width}
+    halo = [withStroke(linewidth=width + 1.3, foreground="white", alpha=0.85)]
+    ax.add_artist(FancyArrowPatch((0, 0), tuple(tip), color="none", path_effects=halo, zorder=4, **look))
+    ax.add_artist(FancyArrowPatch((0, 0), tuple(tip), color=color, zorder=5, gid=gid, **look))
 
 
 def draw_scale(ax: Axes, frame: np.ndarray, stretch: float, meaning: str, occupied: np.ndarray) -> list[Artist]:

@@ -2,35 +2,22 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.summary import treatment
 from jaxbiplot.plots import cloud
 from jaxbiplot.plots.arrows import choose_arrows, draw_arrows, draw_scale, label_size
 from jaxbiplot.plots.canvas import AS_TEXT, DPI, FAINT, INK, Page, root_figure, shorten, style
 from jaxbiplot.plots.colors import choose_coloring
 from jaxbiplot.plots.frame import frame_of_cloud, stretch_for, with_room, with_shape
 from jaxbiplot.plots.labels import Labels
-from jaxbiplot.wording import check_choice, counted
+from jaxbiplot.plots.looks import MakeLayer, Scene, look_of
+from jaxbiplot.wording import counted
 
-
-class _Scaling(NamedTuple):
-    power: float  # Of the singular values that go to the points. The arrows get the rest.
-    name: str
-    axes: str
-    arrows: str
-
-
-SCALINGS = {
-    "gh": _Scaling(0, "GH′", ", in standard deviations", "arrow length: SD of"),
-    "jk": _Scaling(1, "JK′", ", scores", "arrow length:"),
-    "symmetric": _Scaling(0.5, "Symmetric", "", "arrow length:"),
-}
 _WIDTH = 1224  # Of the axes, in dots. Like their height it is a multiple of 12, so that raster pixels are whole dots.
 _LEFT, _TOP, _BELOW = 135, 150, 100  # Margins, in dots.
 _CAPTION_SIZE = 8
@@ -43,7 +30,7 @@ def plot(
     *,
     data: Any = None,
     dims: Sequence[int] | None = None,
-    scaling: str = "gh",
+    scaling: str | None = None,
     mark: Any = None,
     arrows: Any = None,
     categorical: bool = False,
@@ -51,6 +38,8 @@ def plot(
     frame: Any = None,
     title: str | None = None,
     caption: bool = True,
+    layers: Sequence[MakeLayer] = (),
+    **options: Any,
 ) -> Figure:
     """Draw every unit as a point and the variables as arrows, with one scale on both axes.
 
@@ -62,8 +51,8 @@ def plot(
         ax: Axes to draw in. By default, a new figure that pyplot does not manage.
         data: Other rows to draw, in place of the fitted ones.
         dims: Two dimensions, numbered from 1.
-        scaling: "gh" makes distances between points standardized and arrows as long as standard deviations. "jk"
-            makes distances Euclidean. "symmetric" is halfway.
+        scaling: "gh", the default, makes distances between points standardized and arrows as long as standard
+            deviations. "jk" makes distances Euclidean. "symmetric" is halfway.
         mark: Units to ring and name: values of a label or of a frame's index, or else row numbers. A mapping gives the
             text to show for each. A value that many rows share, such as a station, is marked at their mean.
             By default a few units on the rim of a raster are named, if the table has names. `[]` names none.
@@ -72,32 +61,35 @@ def plot(
         cmap: A Matplotlib color map, for a density or a mean.
         frame: ((left, right), (bottom, top)) to show at least. By default the cloud, without its far outliers.
         caption: Whether to say under the figure what was done, left out and clipped.
+        layers: More to draw; see `Layer`.
+        options: Those of the fit's own method.
     """
-    check_choice("scaling", key := str(scaling).lower().rstrip("'′"), SCALINGS)
     if dims is not None and len(dims) != 2:
         raise ValueError(f"dims={dims!r} is not a pair of dimensions, such as (1, 3).")
-    fit = fit.view(*(dims or (fit.dims[:2] if fit.rank > 1 else (1, 2))))
-    chosen_scaling = SCALINGS[key]
-    share = fit.variances ** (chosen_scaling.power / 2)
+    look = look_of(fit)(fit, data, dims, scaling, **options)
+    if (figure := look.instead(color, ax, title)) is not None:
+        return figure
+    fit, share = look.fit, look.share
+    color, arrows = look.color if color is None else color, look.arrows if arrows is None else arrows
     mapper, vectors = fit.mapper(data, share), fit.arrows / share
     table = mapper.feed.table
     chosen = choose_arrows(fit, vectors, arrows)
     coloring = choose_coloring(table, color, categorical, cmap)
     marks = cloud.marked_points(mapper, mark)
+    extras = [make(Scene(fit, data, mapper, share, coloring)) for make in (*look.layers, *layers)]
+    drawn = np.vstack([vectors[chosen], *(layer.arrows for layer in extras)])
 
     points = cloud.sample_points(mapper)
     sample = points[np.isfinite(points).all(1)]
-    box = frame_of_cloud(sample) if frame is None else _given_frame(frame)
-    stretch = stretch_for(vectors[chosen], box)
+    box = frame_of_cloud(sample, *(layer.points for layer in extras)) if frame is None else _given_frame(frame)
+    stretch = stretch_for(drawn, box)
     width, height = (
         (_WIDTH, None) if ax is None else np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
     )
     dpi = DPI if ax is None else root_figure(ax).dpi
     if frame is None:
-        letters = max((len(shorten(fit.variables[j])) + 4 for j in chosen), default=0)
-        box = with_room(
-            box, stretch * vectors[chosen], min(0.62 * letters * label_size(len(chosen)) / 72 * dpi / width, 0.4)
-        )
+        letters = max((len(shorten(fit.variables[j])) + 4 for j in chosen), default=12)
+        box = with_room(box, stretch * drawn, min(0.62 * letters * label_size(len(chosen)) / 72 * dpi / width, 0.4))
     height = height or 12 * round(np.clip(np.ptp(box[1]) / np.ptp(box[0]), 0.5, 0.85) * width / 12)
 
     if mark is None:
@@ -119,7 +111,7 @@ def plot(
     if ax is None:
         page = Page(1, 1)
         ax = page.add_axes((0, 0, 1, 1))
-    _draw_axes(ax, fit, box, chosen_scaling, hints=page is not None)
+    _draw_axes(ax, fit, box, look.axis_words, hints=page is not None and look.hints)
     labels = Labels(ax, backed=totals is not None)
     draw_arrows(ax, labels, fit, stretch * vectors, chosen)
     if totals is None:
@@ -129,20 +121,23 @@ def plot(
         totals = totals[1:-1, 1:-1]
     cloud.draw_clipped(ax, edge)
     cloud.draw_marks(ax, labels, box, marks)
+    for layer in extras:
+        layer.draw(ax, labels, box, stretch)
     coloring.draw_key(ax, totals)
     if len(chosen):
         occupied = np.vstack([sample, np.tile(stretch * vectors[chosen], (100, 1))])
-        labels.reserved = draw_scale(ax, box, stretch, chosen_scaling.arrows, occupied)
+        labels.reserved = draw_scale(ax, box, stretch, look.arrow_words, occupied)
 
     sentences = [
-        *_describe(fit, chosen_scaling, stretch, len(chosen)),
+        *_describe(fit, look.name, stretch, len(chosen)),
+        *(note for layer in extras for note in layer.notes),
         *([] if data is None else [f"Drawn: {units:,} of the {counted(table.n_rows, 'row')} of {table.name}."]),
         *([f"{counted(clipped, 'unit')} outside the frame, marked × on its edge."] if clipped else []),
         *coloring.notes(totals),
     ]
     key_width = 0.4 if totals is None and color is None else coloring.key_width
     lines = textwrap.wrap(" ".join(sentences), int((width / dpi + key_width - 0.4) * 72 / (0.53 * _CAPTION_SIZE)))
-    _draw_words(ax, fit, title, lines if caption else [], own=page is not None)
+    _draw_words(ax, fit, title, lines if caption else [], None if page is None else look.summary())
     if page is not None:
         bottom = _BELOW + round(1.4 * _CAPTION_SIZE / 72 * DPI * (len(lines) + 1.2) * caption)
         size = np.array([_LEFT + width + round(key_width * DPI), bottom + height + _TOP])
@@ -159,13 +154,13 @@ def _given_frame(frame: Any) -> np.ndarray:
     return box
 
 
-def _draw_axes(ax: Axes, fit: Fit, frame: np.ndarray, scaling: _Scaling, *, hints: bool) -> None:
+def _draw_axes(ax: Axes, fit: Fit, frame: np.ndarray, after: str, *, hints: bool) -> None:
     style(ax)
     ax.set(xlim=frame[0], ylim=frame[1], aspect="equal", autoscale_on=False)
     for line in (ax.axhline, ax.axvline):
         line(0, color="#000000", alpha=0.16, lw=0.6, zorder=1.5)
     for k, axis in enumerate((ax.xaxis, ax.yaxis)):
-        words = f"{fit.names[k]} ({fit.explained[fit.dims[k] - 1]:.1%}){scaling.axes}"
+        words = f"{fit.names[k]} ({fit.explained[fit.dims[k] - 1]:.1%}){after}"
         hint = _direction(fit, fit.arrows[:, k])
         room = 95 * min(np.ptp(frame[k]) / np.ptp(frame[0]), 1)  # Letters.
         axis.set_label_text(
@@ -185,8 +180,8 @@ def _direction(fit: Fit, loadings: np.ndarray) -> str:
     return f"{leading(-loadings)}  ←→  {leading(loadings)}"
 
 
-def _describe(fit: Fit, scaling: _Scaling, stretch: float, arrows: int) -> list[str]:
-    sentences = [f"{scaling.name} biplot of {counted(fit.account.n_rows, 'row')} read; {treatment(fit)}."]
+def _describe(fit: Fit, name: str, stretch: float, arrows: int) -> list[str]:
+    sentences = [f"{name} of {counted(fit.account.n_rows, 'row')} read; {fit.treatment}."]
     if arrows:
         sentences.append(f"Arrows are stretched × {stretch:g} on both axes.")
     if 0 < arrows < (varying := int((fit.std > 0).sum())):
@@ -194,17 +189,13 @@ def _describe(fit: Fit, scaling: _Scaling, stretch: float, arrows: int) -> list[
     return sentences + fit.notes
 
 
-def _draw_words(ax: Axes, fit: Fit, title: str | None, caption: list[str], *, own: bool) -> None:
-    """The title and a line under it, on a figure of our own; and the caption."""
-    if own:
-        summary = (
-            f"{counted(fit.n_units, 'unit')} × {counted(len(fit.variables), 'variable')}. The plane shows "
-            f"{fit.quality:.1%} of the variance; beside each variable is its own share."
-        )
+def _draw_words(ax: Axes, fit: Fit, title: str | None, caption: list[str], summary: str | None) -> None:
+    """The title and a summary under it, on a figure of our own; and the caption."""
+    if summary:
         ax.annotate(summary, (0, 1), (0, 16), "axes fraction", "offset points", fontsize=10, color=INK, **AS_TEXT)
         title = f"Biplot of {shorten(fit.account.name, 60)}" if title is None else title
     if title:
-        look: dict[str, Any] = {"fontsize": 13, "fontweight": "bold", "pad": 36} if own else {}
+        look: dict[str, Any] = {"fontsize": 13, "fontweight": "bold", "pad": 36} if summary else {}
         ax.set_title(title, loc="left", **look, **AS_TEXT)
     if caption:
         look = {"fontsize": _CAPTION_SIZE, "color": FAINT, "va": "top", "linespacing": 1.35, "gid": "caption"}

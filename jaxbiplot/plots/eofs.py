@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.summary import treatment
 from jaxbiplot.plots.canvas import AS_TEXT, BLUE, FAINT, RED, Page, shorten, style
 from jaxbiplot.tables.grids.geometry import holds_dates, is_latitude, is_longitude
 from jaxbiplot.wording import counted, listed
@@ -61,7 +60,7 @@ def eof_maps(
 
     cuts = {name: c.item() for each in (*maps, *series) for name, c in each.coords.items() if not c.ndim}
     sentences = [
-        f"{counted(fit.n_units, 'unit')} × {counted(len(fit.variables), 'variable')}; {treatment(fit)}.",
+        f"{counted(fit.n_units, 'unit')} × {counted(len(fit.variables), 'variable')}; {fit.treatment}.",
         *([f"Drawn at {listed([f'{name} = {value}' for name, value in cuts.items()])}."] if cuts else []),
         *fit.notes,
     ]

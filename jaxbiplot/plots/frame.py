@@ -9,8 +9,8 @@ _FENCE = 1.5  # How far beyond the bulk of the cloud a point may lie and still b
 _TRIMMED = 1e-4  # Of a large cloud, on each side: its last stray points aren't worth the room.
 
 
-def frame_of_cloud(points: np.ndarray) -> np.ndarray:
-    """A frame for the origin and the cloud, though not for its far outliers."""
+def frame_of_cloud(points: np.ndarray, *held: np.ndarray) -> np.ndarray:
+    """A frame for the origin, the `held` points and the cloud, though not for the cloud's far outliers."""
     ordered = np.sort(points, axis=0)
     skip = max(len(points) // 50, 1) if len(points) >= 10 else 0
     low, high = ordered[skip], ordered[-1 - skip]
@@ -18,7 +18,8 @@ def frame_of_cloud(points: np.ndarray) -> np.ndarray:
     reach = _FENCE * (high - low).max() or np.inf
     near = np.sort(points[((points >= low - reach) & (points <= high + reach)).all(1)], axis=0)
     skip = int(_TRIMMED * len(near))
-    frame = np.column_stack([np.minimum(near[skip], 0), np.maximum(near[-1 - skip], 0)])
+    corners = np.vstack([near[skip], near[-1 - skip], (0, 0), *held])
+    frame = np.column_stack([np.nanmin(corners, 0), np.nanmax(corners, 0)])
     return frame + 0.04 * (np.ptp(frame, axis=1).max() or 1) * np.array([-1, 1])
 
 

@@ -49,16 +49,16 @@ class Labels(Artist):
     def _text(self, anchor: np.ndarray, name: object, **look: Any) -> Text:
         return self._ax.text(anchor[0], anchor[1], shorten(name), **look, **self._look)
 
-    def add_arrow(self, tip: np.ndarray, name: object, note: str, size: float) -> None:
-        text = self._text(tip, name, color=RED, fontsize=size, fontweight="bold", gid="variable")
+    def add_arrow(self, tip: np.ndarray, name: object, note: str, size: float, color: str = RED) -> None:
+        text = self._text(tip, name, color=color, fontsize=size, fontweight="bold", gid="variable")
         after = self._ax.annotate(
-            note, (1, 0), (1.7, 0.4), text, "offset points", color=RED, size=size - 1.5, **self._look
+            note, (1, 0), (1.7, 0.4), text, "offset points", color=color, size=size - 1.5, **self._look
         )
         self._arrows.append(_Label(tip, text, after, 0))
 
-    def add_unit(self, point: np.ndarray, name: object, *, apart: bool = False) -> None:
+    def add_unit(self, point: np.ndarray, name: object, *, apart: bool = False, color: str | None = None) -> None:
         """`apart` sets the label off at the end of a line, as suits a unit in a dense cloud."""
-        text = self._text(point, name, color=INK, fontsize=9 if apart else 8, gid="unit")
+        text = self._text(point, name, color=color or INK, fontsize=9 if apart else 8, gid="unit")
         self._units.append(_Label(point, text, None, 15 if apart else 0))
 
     def draw(self, renderer: Any) -> None:

@@ -42,7 +42,8 @@ class FrameStore(Piece):
             return self
         chosen = self.positions(names)
         columns = chosen if self.columns is None else [self.columns[position] for position in chosen]
-        return FrameStore(self.frame, columns, tuple(names), tuple(self.types[position] for position in chosen))
+        names, types = tuple(self.names[k] for k in chosen), tuple(self.types[k] for k in chosen)
+        return FrameStore(self.frame, columns, names, types)
 
     def pieces(self, rows: int) -> Iterator[Piece]:
         first = self.columns[0] if self.columns else 0

@@ -32,6 +32,8 @@ class JoinedStore(Store):
         names = tuple(names)
         if whole := [store for store in (self, *self.stores) if store.names == names]:
             return whole[0]
+        if whole := [store for store in self.stores if names and all(map(store._position.__contains__, names))]:
+            return whole[0].select(names)
         types = tuple(self.types[position] for position in self.positions(names))
         shares = [(store, [name for name in names if name in store._position]) for store in self.stores]
         stores = [store.select(own) for store, own in shares if own] or [self.stores[0].select(())]

@@ -139,8 +139,8 @@ def described(parts: Sequence[Any], client: Any) -> PartitionedStore:
 
 def from_parts(parts: Sequence[Any], lengths: Sequence[int], *columns_and_client: Any) -> PartitionedStore:
     """Without the parts that are empty."""
-    filled = np.flatnonzero(lengths)
-    edges = np.cumsum([0, *np.take(lengths, filled)]).tolist()
+    filled = np.flatnonzero(lengths).tolist()
+    edges = np.cumsum([0, *(lengths[k] for k in filled)]).tolist()
     return PartitionedStore([parts[k] for k in filled], edges, *columns_and_client)
 
 

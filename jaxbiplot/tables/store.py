@@ -53,6 +53,7 @@ class Store(Columns, ABC):
     n_rows: int
     types: tuple[np.dtype[Any] | None, ...]  # The float type of each column; None where it does not hold numbers.
     by_column = True  # Whether a column's cells lie together, and not a row's.
+    block_bytes = 0  # How large a piece must be, to be read at full speed.
 
     @abstractmethod
     def select(self, names: Sequence[Hashable]) -> Store:

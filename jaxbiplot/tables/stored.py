@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class FileStore(Piece):
     """Rows of a matrix of this `shape` whose cells begin at `offset`. A piece is read when it is copied."""
 
     first = 0
-    columns: np.ndarray | None = None
+    columns: np.ndarray | None = None  # -1 stands for one that is wholly missing, and is not stored.
     owner: scratch.Scratch | None = None
 
     def __init__(self, path: Path, offset: int, shape: tuple[int, int], dtype: np.dtype[Any], by_column: bool):
@@ -41,7 +41,8 @@ class FileStore(Piece):
             return self
         chosen = np.array(self.positions(names), int)
         columns = chosen if self.columns is None else self.columns[chosen]
-        return self._with(columns=columns, names=tuple(names), types=self.types[:1] * len(chosen))
+        whole = np.array_equal(columns, np.arange(self.shape[1]))
+        return self._with(columns=None if whole else columns, names=tuple(names), types=self.types[:1] * len(chosen))
 
     def cut(self, start: int, stop: int) -> Piece:
         return self._with(first=self.first + start, n_rows=stop - start)
@@ -54,29 +55,48 @@ class FileStore(Piece):
             out[run] = self.cut(first, last + 1).to_numpy(out.dtype)[rows[run] - first]
         return ArrayStore(out, None, self.names)
 
-    def _read(self, file: BinaryIO, cell: int, out: np.ndarray) -> None:
+    def _read(self, file: Any, cell: int, out: np.ndarray) -> None:
         direct = out.dtype == self.dtype and out.flags.c_contiguous
         cells = out if direct else np.empty(out.shape, self.dtype)
         file.seek(self.offset + cell * self.dtype.itemsize)
-        if file.readinto(cells.reshape(-1).view(np.uint8)) < cells.nbytes:  # type: ignore[attr-defined]
-            raise ValueError(f"{self.path} has been cut short since it was opened.")
+        rest = cells.reshape(-1).view(np.uint8)
+        while len(rest):
+            if not (count := file.readinto(rest)):
+                raise ValueError(f"{self.path} has been cut short since it was opened.")
+            rest = rest[count:]
         if not direct:
             out[...] = cells
 
     def copy_to(self, out: np.ndarray) -> None:
         height, width = self.shape
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             if self.by_column:
                 for position, column in enumerate(range(width) if self.columns is None else self.columns.tolist()):
                     self._read(file, column * height + self.first, out[:, position])
             elif self.columns is None:
                 self._read(file, self.first * width, out)
             else:
-                step = max((1 << 18) // width, 1)  # So that the rows are still in cache when columns are picked.
-                for start in range(0, self.n_rows, step):
-                    rows = np.empty((min(step, self.n_rows - start), width), self.dtype)
-                    self._read(file, (self.first + start) * width, rows)
-                    ArrayStore(rows, self.columns, self.names, self.types).copy_to(out[start : start + step])
+                if (last := self.columns.max(initial=-1)) >= 0:
+                    self._pick(file, np.where(self.columns < 0, last, self.columns), out)
+                if (absent := self.columns < 0).any():
+                    np.copyto(out, np.nan, where=absent)
+
+    def _pick(self, file: Any, columns: np.ndarray, out: np.ndarray) -> None:
+        """Some columns of a file that has rows together. A narrow band of long rows is read alone."""
+        width, left, right = self.shape[1], int(columns.min()), int(columns.max()) + 1
+        band = right - left < width - 4096
+        left, right = (left, right) if band else (0, width)
+        if band and np.array_equal(columns, np.arange(left, right)):
+            for number, row in enumerate(out, self.first):
+                self._read(file, number * width + left, row)
+            return
+        step = max((1 << 18) // (right - left), 1)  # So that the rows are still in cache when columns are picked.
+        buffer, picked = np.empty((step, right - left), self.dtype), columns - left
+        for start in range(0, self.n_rows, step):
+            rows = buffer[: self.n_rows - start]
+            for number, run in enumerate(rows if band else [rows], self.first + start):
+                self._read(file, number * width + left, run)
+            ArrayStore(rows, picked, self.names, self.types).copy_to(out[start : start + step])
 
     def to_pandas(self) -> pd.DataFrame:
         return ArrayStore(self.to_numpy(float_type(self.dtype)), None, self.names).to_pandas()
@@ -93,10 +113,10 @@ def open_npy(path: Path, owner: scratch.Scratch | None) -> FileStore:
 class Sheet:
     """A matrix that is written once, in rectangles and from any thread: in memory, or if it is large in scratch."""
 
-    def __init__(self, shape: tuple[int, int], dtype: np.dtype[Any]):
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype[Any], *, spill: bool = False):
         self.shape, self.dtype = shape, np.dtype(dtype)
         size = shape[0] * shape[1] * self.dtype.itemsize
-        self._array = np.empty(shape, dtype) if size <= scratch.KEPT_BYTES else None
+        self._array = np.empty(shape, dtype) if size <= scratch.KEPT_BYTES and not spill else None
         if self._array is None:
             if size > scratch.free_bytes():
                 raise ValueError(f"This needs {size / 1e9:,.1f} GB of scratch space. Set TMPDIR to a larger disk.")
@@ -115,9 +135,10 @@ class Sheet:
                 file.seek(((row + number) * self.shape[1] + column) * self.dtype.itemsize)
                 file.write(run.data)
 
-    def store(self, names: Sequence[Hashable], *, transposed: bool = False) -> Piece:
-        """The matrix or its transpose, once every cell is written, with these names for its columns."""
+    def store(self, names: Sequence[Hashable], columns: np.ndarray | None = None, *, transposed: bool = False) -> Piece:
+        """The matrix or its transpose, once every cell is written. Only a spilled one takes `columns`."""
         if self._array is not None:
             return ArrayStore(self._array.T if transposed else self._array, None, tuple(names))
         shape = (self.shape[1], self.shape[0]) if transposed else self.shape
-        return FileStore(self._path, 0, shape, self.dtype, transposed)._with(names=tuple(names), owner=self._scratch)
+        store = FileStore(self._path, 0, shape, self.dtype, transposed)
+        return store._with(names=tuple(names), types=store.types[:1] * len(names), columns=columns, owner=self._scratch)

@@ -136,7 +136,7 @@ class Table:
 
     def without(self, names: Collection[Hashable]) -> Table:
         """The same table with these columns as labels."""
-        self.store.positions(list(names))
+        self.store.select(list(dict.fromkeys(names)))  # An unknown name is an error.
         dropped = set(names)
         return self.with_variables([name for name in self.variables if name not in dropped])
 
@@ -157,13 +157,13 @@ class Table:
 
 def check_variables(store: Store, names: Sequence[Hashable]) -> tuple[Hashable, ...]:
     """The names as the store spells them, once each is known to be a column of numbers."""
-    positions = store.positions(names)
-    if len(set(positions)) < len(positions):
+    if len(set(names)) < len(names):
         raise ValueError(f"variables= names {Counter(names).most_common(1)[0][0]!r} more than once.")
-    for position in positions:
-        if store.types[position] is None:
-            check_text(store, store.names[position], required=True)
-    return tuple(store.names[position] for position in positions)
+    chosen = store.select(names)
+    for name, dtype in zip(chosen.names, chosen.types, strict=True):
+        if dtype is None:
+            check_text(store, name, required=True)
+    return chosen.names
 
 
 def guess_variables(store: Store, labels: Collection[Hashable]) -> tuple[Hashable, ...]:

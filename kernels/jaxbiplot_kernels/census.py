@@ -70,6 +70,13 @@ def count_gaps(block: Block) -> Array:
 
 
 @kernel
+def any_observed(block: Block) -> Array:
+    """Whether each variable has a value."""
+    whole = block.whole()
+    return (whole.per_unit(whole.valid) & ~jnp.isnan(whole.values)).any(whole.unit_axis)
+
+
+@kernel
 def count_pairs(block: Block, least: Array) -> Array:
     """For each pair of variables, the rows that observe both and have at least `least` observed cells."""
 

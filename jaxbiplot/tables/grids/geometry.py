@@ -174,8 +174,9 @@ class Grid:
     def positions(self, names: Sequence[Hashable]) -> np.ndarray:
         if len(names) == len(self.names) and tuple(names) == self.names:
             return np.arange(len(names))
-        position = {name: number for number, name in enumerate(self.names)}
-        return np.array([position[str(name)] for name in names])
+        import pandas as pd
+
+        return pd.Index(self.names, object).get_indexer(pd.Index(names, object))
 
     def months(self) -> np.ndarray | None:
         """For each column, a number that the same field, calendar month and place share; None if they have no dates."""

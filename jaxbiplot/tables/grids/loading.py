@@ -1,8 +1,10 @@
 """The cells of some fields as a matrix. Each stored chunk is decoded once, whatever its shape."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -52,30 +54,71 @@ def load(
         return _by_dask(fields, rows, cells, names, dtype, client)
 
     # Millions of cells by a few times are kept a time after another, as files have them.
-    transposed = first.dims[0] not in rows.dims and len(names) <= min(rows.size, 4096)
-    sheet = Sheet(shape[::-1] if transposed else shape, dtype)
+    if first.dims[0] not in rows.dims and len(names) <= min(rows.size, 4096):
+        sheet = Sheet(shape[::-1], dtype)
+        _copy(fields, rows, cells, lambda row, column, values: sheet.write(column, row, values.T))
+        return sheet.store(names, transposed=True)
+    if (
+        math.prod(shape) * dtype.itemsize > scratch.KEPT_BYTES
+        and 0 < (kept := _first_seen(fields, rows, cells)).mean() < 1
+    ):
+        with suppress(_UnmaskedError):
+            sheet = Sheet((rows.size, int(kept.sum())), dtype, spill=True)
+            places = np.cumsum(kept) - kept
+            _copy(fields, rows, cells, partial(_write_kept, sheet, kept, places))
+            return sheet.store(names, np.where(kept, places, -1))
+    sheet = Sheet(shape, dtype)
+    _copy(fields, rows, cells, sheet.write)
+    return sheet.store(names)
+
+
+class _UnmaskedError(Exception):
+    """A cell that began empty has a value later."""
+
+
+def _first_seen(fields: Sequence[xr.Variable], rows: Side, cells: Sequence[Side]) -> np.ndarray:
+    """Which cells have a value in the first slab, if that spans them all. The rest are likely a mask."""
+    seen = []
+    for field, side in zip(fields, cells, strict=True):
+        slab = next(_slabs(field))
+        spans = all(slab[dim].stop == field.sizes[dim] for dim in side.dims)
+        seen.append(~np.isnan(_matrix(field, slab, rows, side)).all(0) if spans else np.ones(side.size, bool))
+    return np.concatenate(seen)
+
+
+def _write_kept(sheet: Sheet, kept: np.ndarray, places: np.ndarray, row: int, column: int, values: np.ndarray) -> None:
+    own = kept[column : column + values.shape[1]]
+    if not np.isnan(np.fmax.reduce(values)[~own]).all():
+        raise _UnmaskedError
+    sheet.write(row, int(places[column]), values.take(np.flatnonzero(own), 1))
+
+
+def _matrix(field: xr.Variable, slab: dict[Any, slice], rows: Side, cells: Side) -> np.ndarray:
+    try:
+        values = field.isel(slab).compute(scheduler="synchronous").transpose(*rows.dims, *cells.dims).values
+    except RuntimeError as error:  # Which is what HDF5 and the codecs raise.
+        raise ValueError(f"The field cannot be decoded, so its file is truncated or damaged: {error}") from None
+    return values.reshape(math.prod(values.shape[: len(rows.dims)]), -1)
+
+
+def _copy(fields: Sequence[xr.Variable], rows: Side, cells: Sequence[Side], write: Callable[..., None]) -> None:
+    """Call `write(row, column, values)` for rectangles that cover the table."""
     starts = np.cumsum([0, *(side.size for side in cells)]).tolist()
 
     def copy(number: int, slab: dict[Any, slice]) -> int:
-        outer, inner = (cells[number], rows) if transposed else (rows, cells[number])
-        values = fields[number].isel(slab).compute(scheduler="synchronous").transpose(*outer.dims, *inner.dims).values
-        matrix = values.reshape(math.prod(values.shape[: len(outer.dims)]), -1)
-        top, left = (starts[number], 0) if transposed else (0, starts[number])
-        for (row, down), (column, across) in product(_runs(outer, slab), _runs(inner, slab)):
-            sheet.write(top + row, left + column, matrix[down, across])
-        return values.size
+        matrix = _matrix(fields[number], slab, rows, cells[number])
+        for (row, down), (column, across) in product(_runs(rows, slab), _runs(cells[number], slab)):
+            write(row, starts[number] + column, matrix[down, across])
+        return matrix.size
 
     slabs = [(number, slab) for number, field in enumerate(fields) for slab in _slabs(field)]
     pool = ThreadPoolExecutor(min(cores(), 8), "jaxbiplot")
     try:
-        with progress("Reading", math.prod(shape), " cells") as advance:
+        with progress("Reading", rows.size * starts[-1], " cells") as advance:
             for size in pool.map(copy, *zip(*slabs, strict=True)):
                 advance(size)
-    except RuntimeError as error:  # Which is what HDF5 and the codecs raise.
-        raise ValueError(f"The field cannot be decoded, so its file is truncated or damaged: {error}") from None
     finally:
         pool.shutdown(cancel_futures=True)
-    return sheet.store(names, transposed=transposed)
 
 
 def _slabs(variable: xr.Variable) -> Iterator[dict[Any, slice]]:

@@ -48,7 +48,9 @@ def parse(files: Files, chunk: Chunk, screens: Screens) -> Records:
 
     values, measurement, quality = cells
     absent = values == MISSING
-    if (unnamed := each(UNNAMED.__eq__, element, "bool")).any() and _may_be_rain(values[:, unnamed], absent[:, unnamed]):
+    if (unnamed := each(UNNAMED.__eq__, element, "bool")).any() and _may_be_rain(
+        values[:, unnamed], absent[:, unnamed]
+    ):
         raise ValueError(
             "The station files may hold precipitation, in tenths of mm, or temperatures, in hundredths of a degree. "
             "Only a name tells: end theirs in .prcp, .tavg, .tmax or .tmin."
