@@ -12,8 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxbiplot.analysis.export import export as export
+    from jaxbiplot.analysis.extraneous import supplementary as supplementary
     from jaxbiplot.analysis.north import north as north
     from jaxbiplot.analysis.outliers import outliers as outliers
+    from jaxbiplot.analysis.predictivities import predictivities as predictivities
+    from jaxbiplot.analysis.predictivities import residuals as residuals
+    from jaxbiplot.analysis.shapes import shapes as shapes
     from jaxbiplot.methods.fit import Fit as Fit
     from jaxbiplot.methods.merging import merge as merge
     from jaxbiplot.methods.merging import update as update
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from jaxbiplot.methods.saving import load as load
     from jaxbiplot.methods.saving import save as save
     from jaxbiplot.methods.svd import svd as svd
+    from jaxbiplot.plots.bimodel import bimodel as bimodel
     from jaxbiplot.plots.biplot import plot as plot
     from jaxbiplot.plots.eofs import eof_maps as eof_maps
     from jaxbiplot.plots.scree import scree as scree
@@ -37,6 +42,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "Fit": "methods.fit",
     "Table": "tables.table",
+    "bimodel": "plots.bimodel",
     "eof_maps": "plots.eofs",
     "export": "analysis.export",
     "gabriel_temperatures": "tables.examples",
@@ -47,10 +53,14 @@ _MODULES = {
     "pca": "methods.pca",
     "pivot": "tables.reshaping.pivoting",
     "plot": "plots.biplot",
+    "predictivities": "analysis.predictivities",
     "read": "tables.reading",
+    "residuals": "analysis.predictivities",
     "save": "methods.saving",
     "scree": "plots.scree",
+    "shapes": "analysis.shapes",
     "simulate_stations": "tables.examples",
+    "supplementary": "analysis.extraneous",
     "svd": "methods.svd",
     "transpose": "tables.reshaping.transposing",
     "update": "methods.merging",

@@ -292,3 +292,10 @@ def test_names():
 def test_importing_is_light():
     code = "import sys, jaxbiplot.tables.stations; print({'pandas', 'duckdb', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_renamed_file_that_may_be_rain_is_refused(tmp_path):
+    warm, wet = range(2000, 2600, 50), [900, 120, 640, 0, 1500, 300, 20, 700, 1100, 50, 400, 980]
+    assert jb.read(write(tmp_path / "warm.txt", [ushcn(A, 1990, warm)])).to_pandas()["Jan"].item() == 20
+    with pytest.raises(ValueError, match="may hold precipitation"):
+        jb.read(write(tmp_path / "wet.txt", [ushcn(A, 1990, wet)]))

@@ -18,7 +18,7 @@ _READ = "na_values where sheet stations keep_estimated keep_flagged units area_w
 _PIVOT = "into values station time element combine coverage date_format"
 _FIT = "weights column_weights transform anomalies missing min_observed "
 _FIT += "rank standardize rotation solver tol ddof device seed"
-_PLOT = "color categorical cmap dims scaling mark arrows title"
+_PLOT = "color categorical cmap dims scaling mark arrows axes place zero title"
 
 
 def run(options: Options) -> None:
@@ -80,7 +80,9 @@ def open_table(options: Options, fit: "jb.Fit | None" = None) -> "jb.Table":
         table = jb.pivot(table, **given(options, _PIVOT))
     table = jb.transpose(table) if "transpose" in options else table
     if "color" in options:
-        table.store.positions([options["color"]])
+        table.store.positions(
+            [name for name in [options["color"]] if name not in ("distance", "predictivity", "residual")]
+        )
     if table.grid is None and ("maps" in options or options.get("export", Path()).suffix.lower() == ".nc"):
         raise ValueError(f"{table.name} is not a grid, so it has no maps to draw or to write as NetCDF.")
     return table
@@ -145,7 +147,8 @@ def report(options: Options, fit: "jb.Fit") -> None:
 
 def _write(options: Options, fit: "jb.Fit", data: "jb.Table | None") -> None:
     if "output" in options:
-        jb.plot(fit, data=data, **given(options, _PLOT), **options.get("look", {})).savefig(options["output"])
+        look = given(options, _PLOT) | options.get("look", {})
+        jb.plot(fit, data=data, supplementary=look.pop("place", None), **look).savefig(options["output"])
     if "scree" in options:
         jb.scree(fit, errors="north" in options).savefig(options["scree"])
     if "maps" in options:

@@ -142,13 +142,16 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
 
 def add_biplot(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the biplot").add_argument
-    add("--color", metavar="COLUMN", help="color by the mean or the categories of a column")
+    add("--color", metavar="COLUMN", help="color by the mean or the categories of a column; or distance, predictivity")
     add("--categorical", action="store_true", help="take a numeric --color as categories")
     add("--cmap", metavar="NAME", help="a Matplotlib color map")
     add("--dims", type=int, nargs=2, metavar="N", help="the dimensions to draw (default: 1 2)")
     add("--scaling", choices=("gh", "jk", "symmetric"), help="(default: gh)")
     add("--mark", action="append", metavar="UNIT", help="ring and name the rows with this label; may be repeated")
     add("--arrows", type=as_names, metavar="A,B", help="the variables to draw")
+    add("--axes", type=as_names, nargs="?", const=True, metavar="A,B", help="calibrated axes in place of arrows")
+    add("--place", type=as_names, metavar="A,B", help="labels to draw as supplementary arrows or categories")
+    add("--zero", action="store_true", help="mark the unit whose variables are all zero")
     add("--title")
 
 

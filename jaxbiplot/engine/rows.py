@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -15,7 +15,7 @@ from jaxbiplot.engine.cluster import gather, on_parts
 from jaxbiplot.engine.devices import working_on
 from jaxbiplot.engine.feed import Feed, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row
-from jaxbiplot.tables.arrays import DeviceStore
+from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.recipes import TransformedPiece
 from jaxbiplot.tables.store import Piece, Store
@@ -80,7 +80,10 @@ class Mapper:
 
     def _height(self, wanted: tuple[str, ...]) -> int:
         rank, width = self.row_map.axes.shape
-        return sum({"coordinates": rank, "fitted": width}.get(name, 1) for name in wanted)
+        return sum(
+            {"coordinates": rank, "predictivities": rank, "fitted": width, "residuals": width}.get(name, 1)
+            for name in wanted
+        )
 
     def on(self, piece: Piece) -> "Mapper":
         """The same map, for some rows taken from the table's variables."""
@@ -136,6 +139,20 @@ class Mapper:
 
         self.along(beside)._run(wanted, use, "Writing", collect=lambda pair: write(*pair))
 
+    def total(self, wanted: tuple[str, ...], summarize: Any, beside: Store, weights: Store | None) -> list[np.ndarray]:
+        """The sums over blocks of `summarize(results, the same rows of beside, weights)`, a list of arrays."""
+        feed = replace(self.feed, beside=beside, weights=weights)
+        return gather(feed, self._job(Mapper._total, wanted, summarize), _add_lists)
+
+    def _total(self, wanted: tuple[str, ...], summarize: Any) -> list[np.ndarray]:
+        def use(part: Part, results: Results) -> None:
+            _copy(results, wanted, out := np.empty((self._height(wanted), part.count)))
+            weights = np.ones(part.count) if part.block.weights is None else np.asarray(part.block.weights)
+            sums = summarize(out.T, part.beside, weights[: part.count])
+            part.lane.state = sums if part.lane.state is None else _add_lists(part.lane.state, sums)
+
+        return reduce(_add_lists, self._run(wanted, use, "Rows"))
+
     def farthest(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """Numbers of the k rows with the highest `score(distance, freedom)`, highest first.
 
@@ -176,20 +193,25 @@ class Mapper:
         frame: np.ndarray,
         beside: Store | None = None,
         encode: Callable[[Piece], tuple[np.ndarray, ...]] | None = None,
+        measure: str | None = None,
     ) -> np.ndarray:
-        """Totals of `add_points` for the first two coordinates. `encode` turns `beside` into layers and amounts."""
-        return gather(self.along(beside).feed, self._job(Mapper._raster, shape, frame, encode), np.add)
+        """Totals of `add_points` for the first two coordinates.
 
-    def _raster(self, shape: tuple[int, int, int], frame: np.ndarray, encode: Any) -> np.ndarray:
+        `encode` turns `beside`, or else the result called `measure`, into layers and amounts.
+        """
+        return gather(self.along(beside).feed, self._job(Mapper._raster, shape, frame, encode, measure), np.add)
+
+    def _raster(self, shape: tuple[int, int, int], frame: np.ndarray, encode: Any, measure: str | None) -> np.ndarray:
         room = -(-shape[0] * shape[1] // _PIXELS) * _PIXELS * shape[2]
 
         def use(part: Part, results: Results) -> None:
             lane = part.lane
-            codes = map(lane.stage.pad, encode(part.beside)) if encode and part.beside else ()
+            column = ArrayStore(np.asarray(results[measure])[:, : part.count].T) if measure else part.beside
+            codes = map(lane.stage.pad, encode(column)) if encode and column else ()
             totals = lane.totals((room,), "int64")
             lane.state = add_points(totals, results["coordinates"], part.count, frame, shape, *codes)
 
-        lanes = self._run(("coordinates",), use, "Drawing")
+        lanes = self._run(("coordinates", measure) if measure else ("coordinates",), use, "Drawing")
         return np.sum([np.asarray(totals)[: math.prod(shape)] for totals in lanes], axis=0).reshape(shape)
 
 
@@ -204,6 +226,10 @@ def times(feed: Feed, vectors: np.ndarray) -> np.ndarray:
 
 def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple[Any, ...], feed: Feed) -> Any:
     return method(Mapper(feed, *fields), *arguments)
+
+
+def _add_lists(a: list[np.ndarray], b: list[np.ndarray]) -> list[np.ndarray]:
+    return list(map(np.add, a, b))
 
 
 def _best(k: int, a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:

@@ -88,7 +88,7 @@ def condenses(feed: Feed, row_map: RowMap, wanted: tuple[str, ...]) -> bool:
     """Whether the results need only a few numbers from each row."""
     rank, width = row_map.axes.shape
     few = "distance" not in wanted or 8 * sum(map(len, row_map.whitener)) <= width
-    return stays_sparse(feed) and "fitted" not in wanted and few and 8 * rank <= width
+    return stays_sparse(feed) and not {"fitted", "residuals"} & set(wanted) and few and 8 * rank <= width
 
 
 def condense(feed: Feed, row_map: RowMap) -> tuple[Feed, RowMap]:

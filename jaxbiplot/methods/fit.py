@@ -17,6 +17,7 @@ from jaxbiplot.methods.codes import fence, screened
 from jaxbiplot.methods.em import precision_of
 from jaxbiplot.methods.lowrank import shrinkage
 from jaxbiplot.methods.preparation import Account, Prepared
+from jaxbiplot.methods.rotation import turn_to
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.methods.source import Source, match, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
@@ -180,9 +181,25 @@ class Fit:
             raise ValueError(f"There is no dimension {max(dims)}: the fit has {counted(known, 'dimension')}.{advice}")
         return self if dims == self.dims else replace(self, dims=tuple(map(int, dims)))
 
+    def turn(self, matrix: Any = None, *, azimuth: float = 0, elevation: float = 0) -> Fit:
+        """The bimodel seen from another side: the points G T and the arrows H T. Distances don't change.
+
+        Args:
+            matrix: T, whose orthogonal columns are the new axes, as combinations of the first dimensions.
+            azimuth, elevation: In its place, degrees to turn the first three dimensions about the second, and then to
+                tilt them about the horizontal. With both zero, the view is the biplot.
+        """
+        if matrix is None:
+            (across, up), (aside, above) = (f(np.radians([azimuth, elevation])) for f in (np.cos, np.sin))
+            matrix = [[across, -aside * above], [0, up], [aside, across * above]]
+        axes = np.asarray(matrix, float)
+        self.view(*range(1, len(axes) + 1))
+        spectrum = turn_to(self.spectrum, axes)
+        return replace(self, spectrum=spectrum, dims=tuple(range(1, axes.shape[1] + 1)))
+
     def scores(self, data: Any = None) -> Any:
         """Principal coordinates (JK'): their variances are the eigenvalues."""
-        return self.map_rows(data, ("coordinates",), self.names, np.sqrt(self.variances))
+        return self.map_rows(data, ("coordinates",), self.names, self.score_scale)
 
     def coordinates(self, data: Any = None) -> Any:
         """sqrt(n) G, the points of the GH' biplot: their variances are 1."""
@@ -205,14 +222,7 @@ class Fit:
 
     def reconstruct(self, data: Any = None) -> Any:
         """Fitted values in the variables' own units. A variable that was set aside is NaN."""
-        mapper, columns = self.mapper(data), self.account.columns
-        values, rows = mapper.array("fitted"), mapper.feed.table.rows
-        if self.grid is not None and rows is not None:
-            return self.grid.restore(values, self.variables, rows)
-        if self.account.set_aside:
-            kept = set(self.variables)
-            values = widen(values, np.array([name in kept for name in columns]))
-        return mapper.feed.table.wrap(values, columns)
+        return self.map_cells(data, "fitted")
 
     def maps(self, values: str | np.ndarray = "arrows") -> Any:
         """A result for each variable, back on the grid, with NaN in the cells that are masked.
@@ -247,6 +257,11 @@ class Fit:
     # What follows serves the verbs and the plots.
 
     @property
+    def score_scale(self) -> np.ndarray:
+        """Scores over coordinates."""
+        return np.sqrt(self.variances)
+
+    @property
     def measures(self) -> tuple[str, ...]:
         """What `project` gives after the coordinates."""
         return ("distance", "predictivity") + (("residual",) if self.spectrum.whitener is None else ())
@@ -258,6 +273,17 @@ class Fit:
         mapper = self.mapper(data, stretch)
         values = mapper.array(*wanted, vector=isinstance(names, str))
         return mapper.feed.table.wrap(values, [names] if isinstance(names, str) else names)
+
+    def map_cells(self, data: Any, wanted: str) -> Any:
+        """A result of `RowMap` that has a value for each variable, with those that were set aside."""
+        mapper, columns = self.mapper(data), self.account.columns
+        values, rows = mapper.array(wanted), mapper.feed.table.rows
+        if self.grid is not None and rows is not None:
+            return self.grid.restore(values, self.variables, rows)
+        if self.account.set_aside:
+            kept = set(self.variables)
+            values = widen(values, np.array([name in kept for name in columns]))
+        return mapper.feed.table.wrap(values, columns)
 
     def mapper(self, data: Any = None, stretch: np.ndarray | None = None) -> Mapper:
         """The map of a row, bound to the data. `stretch` multiplies the coordinates."""

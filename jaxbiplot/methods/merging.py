@@ -132,7 +132,7 @@ def _joined(first: Fit, batches: list[Batch], accounts: list[Account]) -> Fit:
         n_units=batch.count,
         dims=tuple(range(1, spectrum.rank + 1)),
         account=account,
-        spectrum=spectrum if first.spectrum.rotation is None else rotate(spectrum),
+        spectrum=rotate(spectrum) if first.spectrum.rotated_by == "varimax" else spectrum,
         extent=(batch.low, batch.high),
         source=None,
     )

@@ -54,7 +54,7 @@ def pca(
         column_weights: Each multiplies its variable's variance. One number a variable, or a mapping from names,
             where a variable not named has weight 1. On a grid, either kind of weights replaces the cells' areas, and
             may be a DataArray.
-        supplementary: Columns to keep out of the fit. They stay as labels, to color by or to export.
+        supplementary: Columns to keep out of the fit. They stay as labels, and `supplementary` places them.
         missing: "fit" uses every observed cell: by maximum likelihood, or at low rank where the variables are too
             many. "drop" uses complete rows. "error" refuses gaps.
         min_observed: The observed cells that a row needs. By default, half as many as the median row has.
@@ -84,6 +84,7 @@ def pca(
     feed = with_recipe(Feed(table, device, row_weights(table, weights)), transform, anomalies)
     problem = Problem(rank, True, bool(standardize), _column_weights(feed.table, column_weights), ddof, tol, seed)
     prepared, spectrum, problem = solve(feed, problem, solver, missing, min_observed)
+    prepared = prepared._replace(account=replace(prepared.account, supplementary=tuple(as_list(supplementary))))
     return make_fit(prepared, spectrum if rotation is None else rotate(spectrum), problem)
 
 

@@ -54,6 +54,7 @@ class Account:
     unweighted: int = 0
     notes: tuple[str, ...] = ()
     unpaired: tuple[Hashable, ...] = ()
+    supplementary: tuple[Hashable, ...] = ()
 
 
 class Prepared(NamedTuple):

@@ -1,4 +1,4 @@
-"""Varimax: the dimensions kept, turned so that each loads on few variables."""
+"""Turning the dimensions kept: by varimax, so that each loads on few variables, or to a given view."""
 
 from dataclasses import replace
 
@@ -31,12 +31,34 @@ def rotate(spectrum: Spectrum) -> Spectrum:
     turn = varimax(weighted)
     turn = turn[:, np.argsort(-((weighted @ turn) ** 2).sum(0), kind="stable")]
     turn *= signs(weighted @ turn)
-    variances = ((weighted @ turn) ** 2).sum(0)
+    return _turned(spectrum, turn, "varimax")
+
+
+def turn_to(spectrum: Spectrum, axes: np.ndarray) -> Spectrum:
+    """With these combinations of the first dimensions as its first dimensions."""
+    if axes.ndim != 2 or not axes.size or not np.isfinite(axes).all() or not axes.any(0).all():
+        raise ValueError("The matrix must have a row for each dimension, and a column that is not zero for each axis.")
+    axes = axes / np.linalg.norm(axes, axis=0)
+    if abs(axes.T @ axes - np.eye(axes.shape[1])).max() > 1e-3:
+        raise ValueError("The matrix's columns must be orthogonal, or the view would distort distances.")
+    if len(axes) > spectrum.rank and spectrum.whitener is None:
+        raise ValueError(f"A wide fit turns only the dimensions that it kept. Fit again with rank={len(axes)}.")
+    turn, triangle = np.linalg.qr(np.pad(axes, ((0, max(spectrum.rank - len(axes), 0)), (0, 0))), "complete")
+    turn[:, : axes.shape[1]] *= np.sign(np.diag(triangle))
+    return _turned(spectrum, turn, "turned")
+
+
+def _turned(spectrum: Spectrum, turn: np.ndarray, how: str) -> Spectrum:
+    rank = len(turn)
+    loadings = spectrum.loadings[:, :rank] @ turn
+    variances = spectrum.multipliers**2 @ loadings**2
     return replace(
         spectrum,
-        rotation=turn,
+        rank=rank,
+        rotation=turn if spectrum.rotation is None else spectrum.rotation @ turn,
+        rotated_by=how,
         eigenvalues=variances,
-        vectors=weighted @ turn / np.sqrt(variances),
+        vectors=loadings * spectrum.multipliers[:, None] / np.sqrt(variances),
         axes=turn.T @ spectrum.axes[:rank],
-        loadings=np.hstack([spectrum.loadings[:, :rank] @ turn, spectrum.loadings[:, rank:]]),
+        loadings=np.hstack([loadings, spectrum.loadings[:, rank:]]),
     )

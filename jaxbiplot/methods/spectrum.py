@@ -63,7 +63,8 @@ class Spectrum:
         weight, epsilon: The sum of the rows' weights, and each variable's relative rounding error as it was stored.
         following: The randomized solver's estimate of the eigenvalue after its last.
         filler: The low-rank model that gaps were filled from.
-        rotation: If the dimensions kept have been rotated, by what. `eigenvalues` are then their variances.
+        rotation, rotated_by: If the dimensions kept were rotated, by what, and how. `eigenvalues` are then
+            their variances.
     """
 
     solver: str
@@ -87,6 +88,7 @@ class Spectrum:
     following: float = 0.0
     filler: LowRank | None = None
     rotation: np.ndarray | None = None
+    rotated_by: str = ""
 
     def __post_init__(self) -> None:
         for field in fields(self):

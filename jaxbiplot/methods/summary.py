@@ -63,7 +63,7 @@ def treatment(fit: Fit) -> str:
     if not np.allclose((spectrum.multipliers * spectrum.units)[spectrum.variances > 0], 1):
         steps.append("columns weighted")
     if spectrum.rotation is not None:
-        steps.append("varimax")
+        steps.append(spectrum.rotated_by)
     return ", ".join(steps)
 
 

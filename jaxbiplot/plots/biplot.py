@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,15 @@ from jaxbiplot.plots.canvas import AS_TEXT, DPI, FAINT, INK, Page, root_figure, 
 from jaxbiplot.plots.colors import choose_coloring
 from jaxbiplot.plots.frame import frame_of_cloud, stretch_for, with_room, with_shape
 from jaxbiplot.plots.labels import Labels
-from jaxbiplot.plots.looks import MakeLayer, Scene, look_of
+from jaxbiplot.plots.looks import Layers, MakeLayer, Scene, in_plots
 from jaxbiplot.wording import counted
 
+_LAYERS = {  # Each takes its argument of `plot`, and the scene.
+    "axes": "calibration.CalibratedAxes",
+    "supplementary": "extraneous.supplementary_columns",
+    "extra_units": "extraneous.supplementary_units",
+    "zero": "extraneous.zero_vector",
+}
 _WIDTH = 1224  # Of the axes, in dots. Like their height it is a multiple of 12, so that raster pixels are whole dots.
 _LEFT, _TOP, _BELOW = 135, 150, 100  # Margins, in dots.
 _CAPTION_SIZE = 8
@@ -33,6 +40,10 @@ def plot(
     scaling: str | None = None,
     mark: Any = None,
     arrows: Any = None,
+    axes: Any = None,
+    supplementary: Any = None,
+    extra_units: Any = None,
+    zero: bool = False,
     categorical: bool = False,
     cmap: Any = None,
     frame: Any = None,
@@ -44,10 +55,11 @@ def plot(
     """Draw every unit as a point and the variables as arrows, with one scale on both axes.
 
     Up to 3,000 units are markers, and up to 60 of those are labeled. More become a raster, in one pass over the table.
+    Other results than fits, such as those of `predictivities`, are drawn in their own way.
 
     Args:
         color: A column's name, or one value a row. Numbers and dates give each pixel's mean; anything else gives
-            categories. By default, color shows the density.
+            categories. "distance", "predictivity" and "residual" give the fit's own. By default, the density.
         ax: Axes to draw in. By default, a new figure that pyplot does not manage.
         data: Other rows to draw, in place of the fitted ones.
         dims: Two dimensions, numbered from 1.
@@ -57,6 +69,11 @@ def plot(
             text to show for each. A value that many rows share, such as a station, is marked at their mean.
             By default a few units on the rim of a raster are named, if the table has names. `[]` names none.
         arrows: The variables to draw, or how many. By default all of up to 36, or else 20 that span the rest.
+        axes: Calibrated axes in place of arrows: the variables, how many, or True for up to six. Each unit in `mark` is
+            projected onto them.
+        supplementary: Columns to place, as `supplementary` takes them; its result; or True for the fit's own.
+        extra_units: A few other rows to draw and name, over the rest.
+        zero: Mark the unit whose variables are all zero.
         categorical: Take a numeric `color` as categories.
         cmap: A Matplotlib color map, for a density or a mean.
         frame: ((left, right), (bottom, top)) to show at least. By default the cloud, without its far outliers.
@@ -64,9 +81,19 @@ def plot(
         layers: More to draw; see `Layer`.
         options: Those of the fit's own method.
     """
+    if not isinstance(fit, Fit):
+        if not hasattr(fit, "figure"):
+            raise TypeError(f"plot takes a fit, or a result that has a figure, and not a {type(fit).__name__}.")
+        common = {"color": color, "ax": ax, "title": title, "data": data}
+        return in_plots(fit.figure)(
+            fit, **{name: value for name, value in common.items() if value is not None}, **options
+        )
     if dims is not None and len(dims) != 2:
         raise ValueError(f"dims={dims!r} is not a pair of dimensions, such as (1, 3).")
-    look = look_of(fit)(fit, data, dims, scaling, **options)
+    given = {"axes": axes, "supplementary": supplementary, "extra_units": extra_units, "zero": zero}
+    wanted = {name: value for name, value in given.items() if value is not None and value is not False}
+    arrows = 0 if "axes" in wanted and arrows is None else arrows
+    look = in_plots(fit.look)(fit, data, dims, scaling, **options)
     if (figure := look.instead(color, ax, title)) is not None:
         return figure
     fit, share = look.fit, look.share
@@ -74,14 +101,17 @@ def plot(
     mapper, vectors = fit.mapper(data, share), fit.arrows / share
     table = mapper.feed.table
     chosen = choose_arrows(fit, vectors, arrows)
-    coloring = choose_coloring(table, color, categorical, cmap)
+    coloring = choose_coloring(mapper, color, categorical, cmap)
     marks = cloud.marked_points(mapper, mark)
-    extras = [make(Scene(fit, data, mapper, share, coloring)) for make in (*look.layers, *layers)]
-    drawn = np.vstack([vectors[chosen], *(layer.arrows for layer in extras)])
+    asked = (partial(in_plots(_LAYERS[name]), value) for name, value in wanted.items())
+    extras = Layers(
+        [make(Scene(fit, data, mapper, share, coloring, marks)) for make in (*look.layers, *asked, *layers)]
+    )
+    drawn = np.vstack([vectors[chosen], extras.arrows])
 
     points = cloud.sample_points(mapper)
     sample = points[np.isfinite(points).all(1)]
-    box = frame_of_cloud(sample, *(layer.points for layer in extras)) if frame is None else _given_frame(frame)
+    box = frame_of_cloud(sample, extras.points) if frame is None else _given_frame(frame)
     stretch = stretch_for(drawn, box)
     width, height = (
         (_WIDTH, None) if ax is None else np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
@@ -103,7 +133,9 @@ def plot(
     else:
         across, up = (max(int(side / cloud.dots_per_pixel(table.n_rows)), 8) for side in (width, height))
         box = with_shape(box, across, up)
-        totals = mapper.raster((up + 2, across + 2, coloring.depth), box, coloring.column, coloring.encode)
+        totals = mapper.raster(
+            (up + 2, across + 2, coloring.depth), box, coloring.beside, coloring.encode, coloring.measure
+        )
         edge, clipped = cloud.clipped_pixels(box, counts := coloring.counts(totals))
         units = int(counts.sum())
 
@@ -121,8 +153,7 @@ def plot(
         totals = totals[1:-1, 1:-1]
     cloud.draw_clipped(ax, edge)
     cloud.draw_marks(ax, labels, box, marks)
-    for layer in extras:
-        layer.draw(ax, labels, box, stretch)
+    extras.draw(ax, labels, box, stretch)
     coloring.draw_key(ax, totals)
     if len(chosen):
         occupied = np.vstack([sample, np.tile(stretch * vectors[chosen], (100, 1))])
@@ -130,7 +161,7 @@ def plot(
 
     sentences = [
         *_describe(fit, look.name, stretch, len(chosen)),
-        *(note for layer in extras for note in layer.notes),
+        *extras.notes,
         *([] if data is None else [f"Drawn: {units:,} of the {counted(table.n_rows, 'row')} of {table.name}."]),
         *([f"{counted(clipped, 'unit')} outside the frame, marked × on its edge."] if clipped else []),
         *coloring.notes(totals),

@@ -12,6 +12,7 @@ from matplotlib.patheffects import withStroke
 from jaxbiplot.files import whole_file
 
 DPI = 150
+MOST_MARKERS = 3000  # More units are drawn as a raster.
 INK, FAINT, RED, BLUE, GRAY = "#1a1a1a", "#555555", "#b2182b", "#2b6a9f", "#b4b4b4"
 HALO = [withStroke(linewidth=2.5, foreground="white")]
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # A name such as $x_1$ is a name.

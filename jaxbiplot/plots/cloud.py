@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from jaxbiplot.analysis.units import find_units, short_names
 from jaxbiplot.engine.rows import Mapper
-from jaxbiplot.plots.canvas import INK
+from jaxbiplot.plots.canvas import INK, MOST_MARKERS
 from jaxbiplot.plots.colors import Density
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.tables.naming import unit_names
 from jaxbiplot.tables.reading import as_list
 
-MOST_MARKERS, MOST_LABELED = 3000, 60
+MOST_LABELED = 60
 _MOST_MARKED_CELLS = 1 << 24
 
 

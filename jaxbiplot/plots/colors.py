@@ -15,12 +15,12 @@ from matplotlib.colors import Colormap, ListedColormap, LogNorm, Normalize, to_h
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from jaxbiplot.plots.canvas import AS_TEXT, BLUE, GRAY, root_figure, shorten
+from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.plots.canvas import AS_TEXT, BLUE, GRAY, MOST_MARKERS, root_figure, shorten
 from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.tables.codes import is_code, search
 from jaxbiplot.tables.frames import from_vector
 from jaxbiplot.tables.store import Piece, Store
-from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted, listed, suggestion
 
 _RUN = 1 << 20
@@ -75,11 +75,17 @@ class Density:
     """The number of units in a pixel, on a log scale."""
 
     column: Store | None = None
+    measure: str | None = None  # A result of the fit, which the raster pass gives in place of the column.
     depth = 1
     key_width = 1.15  # Inches.
 
     def __init__(self, cmap: Any = None):
         self.cmap = _color_map(cmap, "YlGnBu", 0.42, 1)
+
+    @property
+    def beside(self) -> Store | None:
+        """What the raster pass must read along."""
+        return None if self.measure else self.column
 
     def __getstate__(self) -> dict[str, Any]:
         """A cluster's workers are sent the coloring, and already have the column."""
@@ -241,11 +247,16 @@ class Categories(Density):
             text.set(**AS_TEXT)
 
 
-def choose_coloring(table: Table, color: Any, categorical: bool, cmap: Any) -> Density:
+def choose_coloring(mapper: Mapper, color: Any, categorical: bool, cmap: Any) -> Density:
     """Numbers and dates give means, unless they are to be `categorical`. Everything else gives categories."""
     if color is None:
         return Density(cmap)
-    named = np.ndim(color) == 0
+    table, named = mapper.feed.table, np.ndim(color) == 0
+    if named and color in ("distance", "predictivity", "residual") and color not in table.store.names:
+        rows = mapper if table.n_rows <= MOST_MARKERS else mapper.on(table.numbers.sample())
+        coloring = Mean(ArrayStore(np.asarray(rows.array(color), float), None, (color,)), (), cmap)
+        coloring.measure = color
+        return coloring
     column = table.store.select([color]) if named else from_vector(color, "color", table.store)
     numeric = column.types[0] is not None or column.take(np.array([0])).to_pandas().dtypes.iloc[0].kind == "M"
     return Mean(column, table.na_values, cmap) if numeric and not categorical else Categories(column)

@@ -1,6 +1,6 @@
 """What a method may change in its biplot, and what may be drawn on top of any."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ class Scene(NamedTuple):
     mapper: Mapper
     share: np.ndarray
     coloring: Density
+    marks: dict[Hashable, np.ndarray]
 
 
 class Layer:
@@ -39,6 +40,18 @@ class Layer:
 
     def draw(self, ax: Axes, labels: Labels, frame: np.ndarray, stretch: float) -> None:
         raise NotImplementedError
+
+
+class Layers(Layer):
+    def __init__(self, layers: Sequence[Layer]):
+        self.layers = layers
+        self.points = np.vstack([self.points, *(layer.points for layer in layers)])
+        self.arrows = np.vstack([self.arrows, *(layer.arrows for layer in layers)])
+
+    def draw(self, ax: Axes, labels: Labels, frame: np.ndarray, stretch: float) -> None:
+        for layer in self.layers:
+            layer.draw(ax, labels, frame, stretch)
+        self.notes = [note for layer in self.layers for note in layer.notes]
 
 
 MakeLayer = Callable[[Scene], Layer]
@@ -93,6 +106,7 @@ class Look:
         return None
 
 
-def look_of(fit: Fit) -> type[Look]:
-    module, _, name = fit.look.rpartition(".")
+def in_plots(address: str) -> Any:
+    """A class or function of this package, such as "looks.Look". Lower layers name theirs, and cannot import them."""
+    module, _, name = address.rpartition(".")
     return getattr(import_module(f"jaxbiplot.plots.{module}"), name)

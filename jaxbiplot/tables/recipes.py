@@ -27,8 +27,7 @@ POWERS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 }
 
 
-def _functions(power: Power) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """A power and its inverse."""
+def power_and_inverse(power: Power) -> tuple[Callable[..., Any], Callable[..., Any]]:
     if isinstance(power, str):
         return POWERS[power]
     return (
@@ -126,7 +125,7 @@ class TransformedPiece(TransformedStore, Piece):
             columns: Any = slice(None) if where.all() else where
             values = out[:, columns]
             with np.errstate(all="ignore"):
-                raised = _functions(power)[0](values)
+                raised = power_and_inverse(power)[0](values)
             if (bad := np.isfinite(values) & ~np.isfinite(raised)).any():
                 row, column = np.argwhere(bad)[0]
                 raise ValueError(
@@ -143,7 +142,7 @@ class TransformedPiece(TransformedStore, Piece):
         self._shift(fitted, np.add, None if recipe.across is None else unshifted.to_numpy())
         for power, where in recipe.powers:
             with np.errstate(divide="ignore", over="ignore"):
-                fitted[:, where] = _functions(power)[1](fitted[:, where])
+                fitted[:, where] = power_and_inverse(power)[1](fitted[:, where])
 
     def _shift(self, out: np.ndarray, operation: np.ufunc, values: Any) -> None:
         """Add or subtract the groups' means. Those across variables are of `values`."""

@@ -23,6 +23,8 @@ class RowMap(NamedTuple):
     - coordinates: stretch * c
     - distance: the length of the whitened row
     - predictivity: sum(variances * c^2) / sum(metric * y^2), or 1 - residual^2 / sum(metric * y^2) over observed cells
+    - predictivities: the same, for the first dimension, the first two, and so on
+    - residuals: row - fitted
     - fitted: mean + c @ arrows
     - residual: the root of sum(metric * (row - fitted)^2)
     - freedom: the degrees of freedom of the squared distance
@@ -63,7 +65,15 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
         quick = whitener and row_map.spread is not None
         total = short_sum(row_map.spread[:, None] * whitened[0] ** 2, 0) if quick else length_squared(y)
         predictivity = short_sum(row_map.variances[:, None] * c * c, 0) / total
+
+    def add_dimension(rest: Array, dimension: tuple[Array, Array]) -> tuple[Array, Array]:
+        rest -= jnp.expand_dims(dimension[0], axis) * jnp.expand_dims(dimension[1], 1 - axis)
+        return rest, jnp.clip(1 - length_squared(rest) / length_squared(y), 0, 1)
+
+    residuals = jnp.where(True if seen is None else seen, y - (fitted.T if axis else fitted), jnp.nan)
     results = {
+        "predictivities": lax.scan(add_dimension, y, (c, row_map.arrows))[1] if "predictivities" in wanted else c,
+        "residuals": residuals.T if axis else residuals,
         "coordinates": c * row_map.stretch[:, None],
         "distance": jnp.sqrt(sum(short_sum(z * z, 0) for z in whitened))[None],
         "predictivity": jnp.clip(predictivity, 0, 1)[None],

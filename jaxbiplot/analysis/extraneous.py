@@ -1,0 +1,184 @@
+"""Gabriel's extraneous information: variables and categories that took no part in a fit, placed in its biplot."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxbiplot.methods.fit import Fit
+from jaxbiplot.methods.pca import row_weights
+from jaxbiplot.tables.codes import code_matrix, mask
+from jaxbiplot.tables.groups import Groups, Key, find_groups
+from jaxbiplot.tables.reading import as_list
+from jaxbiplot.tables.store import Store
+
+MOST_CATEGORIES = 1 << 20
+_MOST_DIMENSIONS = 64  # Up to this many, categories are placed in all of them, which gives their predictivities.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Supplementary:
+    """Each table but the two summaries has a column for each dimension.
+
+    Attributes:
+        arrows: Each numeric column's regression on the coordinates, on the scale of the fit's own arrows.
+        correlations: Its correlations with them.
+        variables: Its rows with a value, mean, standard deviation and predictivity (the squared multiple correlation).
+        coordinates, scores: The mean of each category's units. The index is (column, category).
+        test_values: How many standard errors that mean is from zero, were the category's units drawn at random.
+        categories: Each one's size (the sum of its weights), and the length and predictivity of its mean deviation.
+        correlation_ratios: For each categorical column, the share of a dimension's variance between its categories.
+    """
+
+    arrows: pd.DataFrame
+    correlations: pd.DataFrame
+    variables: pd.DataFrame
+    coordinates: pd.DataFrame
+    scores: pd.DataFrame
+    test_values: pd.DataFrame
+    categories: pd.DataFrame
+    correlation_ratios: pd.DataFrame
+
+    def __repr__(self) -> str:
+        parts = {
+            "Variables, with their correlations": self.variables.join(self.correlations),
+            "Categories, with their coordinates": self.categories.join(self.coordinates),
+            "Correlation ratios": self.correlation_ratios,
+        }
+        shown = {title: part.to_string(float_format="{:.4g}".format, max_rows=30) for title, part in parts.items()}
+        return "\n\n".join(f"{title}\n{shown[title]}" for title, part in parts.items() if len(part))
+
+
+def supplementary(
+    fit: Fit, columns: Any = None, data: Any = None, *, categorical: Any = None, weights: Any = None
+) -> Supplementary:
+    """Place other columns in a fit, in one pass. Each uses the rows that have a value in it.
+
+    Args:
+        columns: Names. A tuple of names crosses their categories. By default, the fit's own `supplementary=`.
+        data: Other rows, in place of the fitted ones.
+        categorical: Numeric columns to take as categories, such as a decade.
+        weights: Of the rows of `data`. The fitted rows keep their own.
+    """
+    chosen = as_list(fit.account.supplementary if columns is None else columns)
+    chosen = list(
+        dict.fromkeys(tuple(name) if isinstance(name, list) else name for name in [*chosen, *as_list(categorical)])
+    )
+    if not chosen:
+        raise ValueError("Name the columns to place: the fit was made without supplementary=.")
+    known = fit.spectrum.vectors.shape[1]
+    complete = known <= _MOST_DIMENSIONS and np.isclose(fit.eigenvalues[:known].sum(), fit.spectrum.trace)
+    wide = fit.view(*fit.dims, *(number for number in range(1, known + 1) if complete and number not in fit.dims))
+    mapper = wide.mapper(data)
+    table = mapper.feed.table
+    own = fit.source.feed.weights if data is None and weights is None and fit.source else row_weights(table, weights)
+
+    parts = {
+        name: [name] if name in table.store.names or not isinstance(name, tuple) else list(name) for name in chosen
+    }
+    store = table.store.select(list(dict.fromkeys(column for each in parts.values() for column in each)))
+    is_numeric = {name for name, dtype in zip(store.names, store.types, strict=True) if dtype is not None}
+    numeric = [name for name in chosen if name in is_numeric and name not in as_list(categorical)]
+    groups = {
+        " x ".join(map(str, each)) if len(each) > 1 else name: find_groups(store, list(map(Key, each)), MOST_CATEGORIES)
+        for name, each in parts.items()
+        if name not in numeric
+    }
+    codes = code_matrix(numeric, replace(table, na_values=None if table.recipe else table.na_values).codes(numeric))
+    pivots = _pivots(store.select(numeric), codes)
+    summarize = partial(_sums, fit.rank, numeric, codes, pivots, list(groups.values()))
+    products, *sums = mapper.total(("coordinates",), summarize, store, own)
+    return Supplementary(*_variables(fit, numeric, products, pivots), *_categories(fit, wide, groups, sums, complete))
+
+
+def _pivots(numbers: Store, codes: np.ndarray) -> np.ndarray:
+    """A typical value of each column, so that an offset costs its sums no digits."""
+    if not numbers.names:
+        return np.empty(0)
+    return pd.DataFrame(mask(numbers.sample().to_numpy(), codes)).median().fillna(0).to_numpy()
+
+
+def _sums(
+    rank: int,
+    numeric: Sequence[Hashable],
+    codes: np.ndarray,
+    pivots: np.ndarray,
+    groups: Sequence[Groups],
+    points: np.ndarray,
+    piece: Any,
+    weights: np.ndarray,
+) -> list[np.ndarray]:
+    """For each numeric column x, the products of (1, coordinates, x) and a count; for each category, its sums."""
+    placed = np.isfinite(points[:, 0]) & (weights > 0)
+    values = mask(piece.select(numeric).to_numpy(), codes) - pivots if numeric else np.empty((len(points), 0))
+    products = np.zeros((len(numeric), rank + 3, rank + 2))
+    for position, column in enumerate(values.T):
+        rows = placed & np.isfinite(column)
+        z = np.column_stack([np.ones(rows.sum()), points[rows, :rank], column[rows]])
+        products[position] = np.vstack([z.T @ (z * weights[rows, None]), np.full(rank + 2, len(z))])
+    found = [products]
+    for each in groups:
+        numbers = each.numbers(piece.select(each.columns))
+        rows = placed & (numbers >= 0)
+        amounts = weights[rows] * np.vstack([np.ones(rows.sum()), points[rows, :rank].T ** 2, points[rows].T])
+        found.append(np.column_stack([np.bincount(numbers[rows], amount, len(each)) for amount in amounts]))
+    return found
+
+
+def _variables(fit: Fit, names: list[Hashable], products: np.ndarray, pivots: np.ndarray) -> tuple[pd.DataFrame, ...]:
+    counts, weights = products[:, -1, 0], products[:, 0, 0]
+    if (counts <= fit.rank + 1).any():
+        raise ValueError(f"Column {names[counts.argmin()]!r} has too few values among the fitted rows to be placed.")
+    means = products[:, 0, 1:] / weights[:, None]
+    covariances = products[:, 1:-1, 1:] / weights[:, None, None] - means[:, :, None] * means[:, None]
+    covariances *= (counts / (counts - fit.problem.ddof))[:, None, None]
+    deviations, with_points = np.sqrt(np.einsum("kjj->kj", covariances).clip(0)), covariances[:, :-1, -1]
+    slopes = np.einsum("kij,kj->ki", np.linalg.pinv(covariances[:, :-1, :-1]), with_points)
+    own = np.where(deviations[:, -1:] > 0, deviations[:, -1:], np.nan)
+    summary = {
+        "rows": counts.astype(int),
+        "mean": pivots + means[:, -1],
+        "std": deviations[:, -1],
+        "predictivity": (slopes * with_points).sum(1) / own[:, 0] ** 2,
+    }
+    index = pd.Index(names, tupleize_cols=False)
+    return (
+        pd.DataFrame(slopes / own if fit.standardized else slopes, index, fit.names),
+        pd.DataFrame(with_points / deviations[:, :-1] / own, index, fit.names),
+        pd.DataFrame(summary, index),
+    )
+
+
+def _categories(
+    fit: Fit, wide: Fit, groups: dict[Hashable, Groups], sums: list[np.ndarray], complete: bool
+) -> tuple[pd.DataFrame, ...]:
+    rank, labels, rows, ratios = fit.rank, [], [], []
+    for (name, each), totals in zip(groups.items(), sums, strict=True):
+        keys = pd.MultiIndex.from_arrays(each.values)
+        order = [k for k in pd.MultiIndex.from_arrays(list(map(_sortable, each.values))).argsort() if totals[k, 0] > 0]
+        labels += [(name, keys[k][0] if keys.nlevels == 1 else " x ".join(map(str, keys[k]))) for k in order]
+        sizes, squares, firsts = np.split(totals[order], [1, 1 + rank], axis=1)
+        whole, means = sizes.sum(), firsts / sizes
+        with np.errstate(divide="ignore", invalid="ignore"):
+            centered = means[:, :rank] - (overall := firsts[:, :rank].sum(0) / whole)
+            variances = squares.sum(0) / whole - overall**2
+            tests = centered / np.sqrt(variances * (whole - sizes) / (sizes * (whole - 1)))
+            ratios.append((sizes * centered**2).sum(0) / whole / variances)
+            scores = means * wide.score_scale
+            lengths = np.linalg.norm(scores, axis=1) if complete else np.full(len(order), np.nan)
+            predictivity = (scores[:, :rank] ** 2).sum(1) / lengths**2
+        rows.append(np.column_stack([means[:, :rank], scores[:, :rank], tests, sizes, lengths, predictivity]))
+    index = pd.MultiIndex.from_tuples(labels, names=["column", "category"])
+    *by_dimension, summary = np.split(np.vstack([np.empty((0, 3 * rank + 3)), *rows]), rank * np.arange(1, 4), axis=1)
+    return (
+        *(pd.DataFrame(values, index, fit.names) for values in by_dimension),
+        pd.DataFrame(summary, index, ["size", "length", "predictivity"]),
+        pd.DataFrame(np.reshape(ratios, (-1, rank)), list(groups), fit.names),
+    )
+
+
+def _sortable(values: np.ndarray) -> np.ndarray:
+    return values.astype(str) if values.dtype == object else values
