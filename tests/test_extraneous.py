@@ -65,7 +65,7 @@ def test_j_shapes_and_the_zero_vector():
     frame = pd.DataFrame(
         {
             "log": np.exp(z[:, 0] / z[:, 0].std()),
-            "root": (z[:, 1] / z[:, 1].std() + 1).clip(0) ** 2,
+            "root": (z[:, 1] / z[:, 1].std() + 2).clip(0) ** 2,
             "even": 50 + z[:, 2],
         }
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -61,7 +62,9 @@ class PartitionedStore(Store):
     def compute(self, tasks: Sequence[Any]) -> Sequence[Any]:
         import dask
 
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):  # A wide fit's vectors.
+        # A wide fit's vectors make a large graph. Set before `distributed` is imported, this would erase its defaults.
+        quiet = {"distributed.admin.large-graph-warning-threshold": "2GB"} if "distributed" in sys.modules else {}
+        with dask.config.set(quiet):
             return dask.compute(*tasks, **({} if self.client is None else {"scheduler": self.client}))
 
     def each(self, function: Callable[..., Any], *arguments: Any) -> Sequence[Any]:
