@@ -67,6 +67,11 @@ def test_export_and_north(tmp_path):
     pd.testing.assert_frame_equal(jb.north(fit), jb.north(jb.pca(FRAME)))
 
 
+def test_a_frames_own_index_names_its_outliers():
+    frame = FRAME.set_axis(pd.date_range("2000", periods=6000, name="when"))
+    assert jb.outliers(jb.pca(dd.from_pandas(frame, 4)), 1)["when"].item() == jb.outliers(jb.pca(frame), 1).index[0]
+
+
 def test_an_error_gives_the_row_in_the_whole_table():
     with pytest.raises(ValueError, match="data row 5,001 is -1"):
         jb.pca(dd.from_pandas(FRAME.assign(w=np.where(np.arange(6000) == 5000, -1, 1)), 4), weights="w")

@@ -1,5 +1,6 @@
 """xarray, NetCDF and Zarr."""
 
+import gzip
 import tracemalloc
 import warnings
 
@@ -101,6 +102,11 @@ def test_each_stored_chunk_is_read_once(monkeypatch):
     assert len(reads) == len(set(reads)) == 9
 
 
+def compressed(path):
+    path.with_suffix(".nc.gz").write_bytes(gzip.compress(path.read_bytes()))
+    return path.with_suffix(".nc.gz")
+
+
 PACKED = {"sst": {"dtype": "int16", "scale_factor": 0.001, "add_offset": 288.0, "_FillValue": -32767}}
 STORED = {
     "netcdf": lambda folder: write(SST, folder / "x.nc", encoding={"sst": {"zlib": True, "chunksizes": (48, 2, 5)}}),
@@ -108,6 +114,7 @@ STORED = {
     "packed": lambda folder: write(SST, folder / "x.nc", encoding=PACKED),
     "undeclared code": lambda folder: write(SST.fillna(-999.9), folder / "x.nc"),
     "zarr": lambda folder: write(SST.chunk({"time": 7}), folder / "x.zarr"),
+    "compressed": lambda folder: compressed(write(SST, folder / "x.nc")),
     "files out of order": lambda folder: [write(SST[k : k + 12], folder / f"{99 - k}.nc") for k in range(0, 48, 12)],
     "a file for each time": lambda folder: {write(SST[k], folder / f"{k}.nc").parent for k in range(48)}.pop(),
 }
@@ -241,6 +248,12 @@ def test_weights():
     assert jb.pca(curved).eigenvalues[:4] == pytest.approx(eigenvalues(SST)[:4], rel=1e-6)
 
 
+def test_stacked_cells_keep_their_names_and_areas():
+    fit = jb.pca(SST.stack(cell=["lat", "lon"]).dropna("cell"))
+    assert fit.variables == jb.pca(SST).variables
+    assert fit.eigenvalues[:4] == pytest.approx(eigenvalues(SST)[:4], rel=1e-6)
+
+
 def test_a_filter_keeps_the_coordinates():
     fit = jb.pca(SST, where="month in (12, 1, 2)")
     winter = SST[SST.time.dt.month.isin([12, 1, 2])]
@@ -284,6 +297,7 @@ REFUSED = {
     "not overlap": lambda folder: [write(SST, folder / "a.nc"), write(SST + 1, folder / "b.nc")],
     "different units": lambda f: [write(SST[:9], f / "a.nc"), write(SST[9:].assign_attrs(units="C"), f / "b.nc")],
     "no field of numbers": lambda folder: xr.Dataset({"name": ("x", ["a"])}),
+    "one of its groups": lambda folder: write(SST, folder / "x.nc", group="observed"),
     "is empty": lambda folder: SST[:0],
 }
 

@@ -9,12 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from jaxbiplot.plots.arrows import choose_arrows
-from jaxbiplot.plots.canvas import AS_TEXT, HALO, INK, RED
+from jaxbiplot.plots.canvas import AS_TEXT, INK, RED
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.plots.looks import Layer, Scene
 from jaxbiplot.tables.recipes import power_and_inverse
 
 MOST_AXES = 6  # Of those drawn by default.
+_BACKING = {"boxstyle": "square,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
 _CLEAR = 0.075  # Of the frame's width. Nearer the origin than this, the numbers of different axes would collide.
 
 
@@ -60,11 +61,13 @@ class CalibratedAxes(Layer):
             shown = (places > 0.96 * ends[0]) & (places < 0.88 * ends[1])
             ticks = np.outer(places[shown], along)[:, None] + 0.005 * size * np.outer([-1, 1], across)
             ax.add_collection(LineCollection(list(ticks), colors=RED, lw=0.8, zorder=4, gid="ticks"), autolim=False)
-            look: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": HALO, **AS_TEXT}
+            look: dict[str, Any] = {"ha": "center", "va": "center", "bbox": _BACKING, **AS_TEXT}
             for value, place in zip(values[shown], places[shown], strict=True):
                 if abs(place) > _CLEAR * size or len(self.chosen) == 1:
                     where = {"xytext": 9 * across, "textcoords": "offset points"}
-                    ax.annotate(f"{value:g}", place * along, color=RED, size=7, zorder=5.8, gid="tick", **where, **look)
+                    ax.annotate(
+                        f"{value:g}", place * along, color=RED, size=7.5, zorder=5.8, gid="tick", **where, **look
+                    )
 
             for point in self.scene.marks.values():
                 foot = (point @ along) * along
@@ -77,6 +80,6 @@ def _round_values(ends: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Even steps; or where a power has crowded those to one end, numbers of one digit near the even places."""
     steps = np.diff(inside)
     if np.isfinite(ends).all() and np.allclose(steps, steps[0]):
-        return np.asarray(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(ends.min(), ends.max()))
+        return np.asarray(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(ends.min(), ends.max()))
     digits = 1 if inside.max() > 5 * inside.min() else 3
     return np.unique([float(f"{value:.{digits}g}") for value in inside[np.isfinite(inside)]])

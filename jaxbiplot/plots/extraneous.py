@@ -24,11 +24,11 @@ def supplementary_columns(wanted: Any, scene: Scene) -> Layer:
         # A column in other units would be lost in the origin, or would dwarf the rest.
         ratios = np.ones(len(arrows)) if fit.standardized else summary["std"].to_numpy() / longest
         foreign = (ratios > 1.5) | (ratios < 0.1)
-        note = "Green arrows are supplementary."
+        note = "Black arrows are supplementary."
         if foreign.any():
             note += f" Scaled to the largest SD of the fit's variables: {listed(arrows.index[foreign], 6)}."
         tips = arrows.to_numpy() / np.where(foreign, ratios, 1)[:, None] / scene.share
-        layers.append(ExtraArrows(tips, arrows.index, summary["predictivity"].to_numpy(), note))
+        layers.append(ExtraArrows(tips, arrows.index, summary["predictivity"].to_numpy(), note, INK))
     if len(points := found.coordinates[fit.names]):
         columns, categories = (points.index.get_level_values(level) for level in range(2))
         names = [

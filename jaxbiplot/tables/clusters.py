@@ -48,11 +48,18 @@ def _from_block(names: tuple[Hashable, ...], block: Any) -> Store:
 def from_dask_frame(frame: Any, client: Any) -> PartitionedStore:
     from dask import delayed
 
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    store = described([delayed(_from_frame)(part) for part in frame.to_delayed()], client)
+    return replace(store, like=partial(_with_index, frame))
+
+
+def _from_frame(frame: Any) -> Store:
+    """An index of names or dates is a label too, since rows that are taken from several parts lose theirs."""
     from jaxbiplot.tables.frames import FrameStore
 
-    frame = frame.to_frame() if frame.ndim == 1 else frame
-    store = described([delayed(FrameStore)(part) for part in frame.to_delayed()], client)
-    return replace(store, like=partial(_with_index, frame))
+    name = "index" if frame.index.name is None else frame.index.name
+    plain = frame.index.dtype.kind in "iuf" or frame.index.nlevels > 1 or name in frame
+    return FrameStore(frame if plain else frame.assign(**{str(name): frame.index}))
 
 
 def _with_index(frame: Any, store: PartitionedStore, values: Any, names: Sequence[Hashable]) -> Any:

@@ -13,6 +13,12 @@ MONTH_NAMES = "January February March April May June July August September Octob
 MONTHS = [name[:3] for name in MONTH_NAMES]
 MONTH_NUMBERS = {name.lower(): number for names in (MONTHS, MONTH_NAMES) for number, name in enumerate(names, 1)}
 DATE_WORDS = "date datum datetime timestamp yyyymmdd yyyymm time".split()  # The likeliest first.
+CLOCK_WORDS = {
+    "year": "year yr yyyy jahr",
+    "month": "month mon mo mm monat",
+    "day": "day dy dd tag",
+    "hour": "hour hr hh stunde",
+}
 TIME = np.dtype("datetime64[us]")
 
 _SPACED = (

@@ -37,8 +37,14 @@ def pure(file: File) -> PurePath:
 
 def format_of(file: File) -> str:
     """A key of `_SUFFIXES`, or "text" for all that is told apart by its content."""
-    by_name = _FORMATS.get(pure(file).suffix.lower(), "text")
+    by_name = _FORMATS.get(_suffix(pure(file)), "text")
     return "Zarr" if by_name == "text" and isinstance(file, Path) and _is_zarr(file) else by_name
+
+
+def _suffix(path: PurePath) -> str:
+    """NetCDF is often shipped compressed."""
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst") and path.stem.lower().endswith(".nc")
+    return ".nc" if packed else path.suffix.lower()
 
 
 def _is_zarr(path: Path) -> bool:
@@ -80,7 +86,7 @@ def _data_files(files: list[Any], folder: File) -> list[Any]:
         suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
         if any(part.startswith((".", "_", "~$")) for part in path.parts[depth:]):
             continue
-        if (named := _FORMATS.get(path.suffix.lower())) in kinds:
+        if (named := _FORMATS.get(_suffix(path))) in kinds:
             kinds[named].append(file)
         elif suffixes & {".csv", ".tsv"}:
             kinds["CSV"].append(file)

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.dates import DATE_WORDS, to_dates, words
+from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, to_dates, words
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import listed
 
-_PARTS = ("month", "day", "hour", "year")
 _RUN = 1 << 20
 
 
@@ -41,11 +40,11 @@ def _part(dates: pd.Series, part: str) -> pd.Series:
 
 
 def find_key(table: Table, name: Hashable) -> Key:
-    """The column of this name, in any case; or failing that, a part of the first dates."""
-    if name in table.labels or name not in _PARTS:
+    """The column of this name, or of one that means the same; or failing that, a part of the first dates."""
+    if name in table.labels or name not in CLOCK_WORDS:
         table.store.positions([name])
         return Key(name)
-    if spelled := [label for label in table.labels if str(label).lower() == name]:
+    if spelled := [label for label in table.labels if str(label).strip().lower() in CLOCK_WORDS[str(name)].split()]:
         return Key(spelled[0])
     first = table.store.select(table.labels).take(np.arange(1)).to_pandas()
     dated = [label for label, column in first.items() if hasattr(column.iloc[0], "month")]
@@ -86,18 +85,24 @@ def _index(values: Sequence[np.ndarray]) -> pd.Index:
 
 def _distinct(keys: Sequence[Key], piece: Piece) -> tuple[np.ndarray, list[np.ndarray]]:
     """Each row's number among the piece's own groups, or -1; and each key's value in those groups."""
-    own = np.zeros(piece.n_rows, int)
-    firsts: list[np.ndarray] = []
-    for column in _values(keys, piece):
-        numbers, levels = pd.factorize(column)
-        if not firsts:
-            own, firsts = numbers, [np.asarray(levels)]
-            continue
-        known = (own >= 0) & (numbers >= 0)
-        own[known], pairs = pd.factorize(own[known] * len(levels) + numbers[known])
-        own[~known] = -1
-        firsts = [*(first[pairs // len(levels)] for first in firsts), np.asarray(levels)[pairs % len(levels)]]
-    return own, firsts
+    own, index = factorize(pd.DataFrame(dict(enumerate(column.array for column in _values(keys, piece))), copy=False))
+    return own, [index.get_level_values(level).to_numpy() for level in range(len(keys))]
+
+
+def factorize(frame: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
+    """The distinct rows, and the number of each row among them: -1 where it has a gap."""
+    codes, distinct = pd.factorize(frame.iloc[:, 0])
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.astype(distinct.categories.dtype)
+    if frame.shape[1] == 1:
+        return codes, distinct
+    later, rest = factorize(frame.iloc[:, 1:])
+    whole = (codes >= 0) & (later >= 0)
+    numbers = np.full(len(frame), -1)
+    numbers[whole], pairs = pd.factorize((codes * len(rest) + later)[whole])
+    first, second = np.divmod(pairs, max(len(rest), 1))
+    others = [rest.get_level_values(level)[second] for level in range(rest.nlevels)]
+    return numbers, pd.MultiIndex.from_arrays([distinct[first], *others])
 
 
 def find_groups(store: Store, keys: Sequence[Key], most: int) -> Groups:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Iterator
 import pandas as pd
 
 from jaxbiplot.tables.frames import FrameStore, own_index
+from jaxbiplot.tables.grids.geometry import date_spellings, holds_dates
 from jaxbiplot.tables.joined import join
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
@@ -43,9 +44,18 @@ def naming_columns(table: Table, rows: int) -> Iterator[pd.DataFrame]:
         yield frame.loc[:, [dtype.kind != "f" for dtype in frame.dtypes]]
 
 
+def _as_text(column: pd.Series) -> pd.Series:
+    """Dates are only as long as they must be to differ."""
+    if len(column) and column.notna().all() and holds_dates(dates := column.to_numpy()):
+        ways = (pd.Series(way, column.index) for way in date_spellings(dates))
+        column = next((way for way in ways if way.nunique() == column.nunique()), column)
+    return column.astype(str).fillna("")
+
+
 def unit_names(table: Table) -> list[str]:
     """A name for each row: the first label that tells them all apart, or else the first two that do, or more."""
-    frame = next(naming_columns(table, table.n_rows), pd.DataFrame()).astype(str).fillna("")
+    frame = next(naming_columns(table, table.n_rows), pd.DataFrame())
+    frame = pd.DataFrame({name: _as_text(column) for name, column in frame.items()})
     columns = list(frame.columns[:8])
     choices = [[*columns[:count], name] for count in range(len(columns)) for name in columns[count:]]
     for chosen in choices:

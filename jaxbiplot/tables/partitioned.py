@@ -26,6 +26,7 @@ class PartitionedStore(Store):
         edges: The number of each part's first row, and lastly the number of rows.
         client: The cluster. With None, Dask's own setting decides.
         like: Turns a lazy array of results, and their names, into the kind of container that went in.
+        owner: What must last as long as the parts are read.
     """
 
     parts: Sequence[Any]
@@ -34,6 +35,7 @@ class PartitionedStore(Store):
     types: tuple[np.dtype[Any] | None, ...]
     client: Any = None
     like: Callable[[PartitionedStore, Any, Sequence[Hashable]], Any] | None = None
+    owner: object = None
 
     def __post_init__(self) -> None:
         self.n_rows = self.edges[-1]
@@ -73,7 +75,7 @@ class PartitionedStore(Store):
     def derive(self, function: Callable[..., Store], *arguments: Any, resized: bool = False) -> Store:
         derived = replace(self, parts=self.call(function, *arguments))
         if resized:
-            return replace(described(derived.parts, self.client), like=self.like)
+            return replace(described(derived.parts, self.client), like=self.like, owner=self.owner)
         first = function(self.take(np.arange(1)), *arguments)
         return replace(derived, names=first.names, types=first.types)
 

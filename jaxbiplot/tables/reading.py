@@ -8,6 +8,7 @@ from jaxbiplot.tables.clusters import choose_client
 from jaxbiplot.tables.finding import Found, find_files
 from jaxbiplot.tables.grids.geometry import Grid
 from jaxbiplot.tables.opening import libraries_of, one_format, open_container, open_files
+from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Opened
 from jaxbiplot.tables.table import Table, check_variables, file_stamps, guess_variables
 
@@ -64,8 +65,10 @@ def read(
 
             _refuse("a grid", sheet=sheet)
             fields = variables if isinstance(variables, Grid) else as_list(variables)
-            with open_grid(source, found, client) as (dataset, name, cluster):
+            with open_grid(source, found, client) as (dataset, name, cluster, scratch):
                 table = grid_table(dataset, name, fields, as_list(units), area_weights, cluster)
+            if isinstance(table.store, PartitionedStore):  # It reads the files again in each pass.
+                table.store.owner = scratch
         else:
             _refuse("data that is not a grid", units=units)
             text, quality = (

@@ -186,9 +186,15 @@ def _is_curvilinear(side: Side) -> bool:
     return (latitude := side.find(is_latitude)) is not None and len(latitude.dims) > 1
 
 
+def _is_axis(name: str, coordinate: Coordinate) -> bool:
+    """Or was one, before the grid's cells were stacked into a list."""
+    values = coordinate.values
+    return coordinate.dims == (name,) or (values.ndim == 1 and 4 * len(np.unique(values)) <= len(values))
+
+
 def _area(dataset: xr.Dataset, field: Hashable, side: Side) -> Coordinate | None:
     """cos(latitude) where latitude is an axis, or else the cell areas that the field names. Stations have neither."""
-    latitude = side.find(lambda name, attrs: name in side.dims and is_latitude(name, attrs))
+    latitude = side.find(lambda name, attrs: is_latitude(name, attrs) and _is_axis(name, side.coords[name]))
     if latitude and latitude.values.dtype.kind in "fiu" and abs(latitude.values).max() <= 90.001:
         degrees = abs(latitude.values.astype(float))
         return Coordinate(latitude.dims, np.where(degrees < 90, np.cos(np.radians(degrees)), 0), {})

@@ -1,6 +1,7 @@
 """NetCDF files and Zarr stores as one lazy xarray Dataset."""
 
 import re
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,11 +15,13 @@ from jaxbiplot.environment import need
 from jaxbiplot.tables.finding import Found, format_of
 from jaxbiplot.tables.grids.loading import slab_chunks
 from jaxbiplot.tables.remote import fetch
+from jaxbiplot.tables.scratch import Scratch
+from jaxbiplot.tables.sheets.packing import Packed
 
 
 @contextmanager
-def open_grid(source: Any, found: Found | None, client: Any) -> Iterator[tuple[Any, str, Any]]:
-    """The data, its name, and the cluster that is to work on it, if any.
+def open_grid(source: Any, found: Found | None, client: Any) -> Iterator[tuple[Any, str, Any, Scratch | None]]:
+    """The data, its name, the cluster that is to work on it, and the folder of any copies that it is read from.
 
     Files are joined by their coordinates, whatever their names. They are closed at the end, and xarray opens them
     again if they are read later.
@@ -28,15 +31,30 @@ def open_grid(source: Any, found: Found | None, client: Any) -> Iterator[tuple[A
             raise TypeError(f"A {type(source).__name__} cannot be read. Pass a DataArray or a Dataset.")
         name = getattr(source, "name", None) if isinstance(source, xr.DataArray) else "the dataset"
         lazy = any(v.chunks for v in (source.data_vars.values() if isinstance(source, xr.Dataset) else [source]))
-        yield source, str(name or "the array"), client if lazy else None
+        yield source, str(name or "the array"), client if lazy else None, None
         return
     zarr = format_of(found.files[0]) == "Zarr"
     need("grids", "zarr" if zarr else "netCDF4", "cftime", *["dask"] * (len(found.files) > 1))
-    paths, scratch = (found.files, None) if zarr else fetch(found.files)
+    paths, scratch = (found.files, None) if zarr else _unpacked(*fetch(found.files))
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They speak of metadata that is repaired here or is not used.
         datasets = [_with_dates(stack.enter_context(_open(path, zarr))) for path in paths]
-        yield datasets[0] if len(datasets) == 1 else _combine(datasets), found.name, None if scratch else client
+        yield (
+            datasets[0] if len(datasets) == 1 else _combine(datasets),
+            found.name,
+            None if scratch else client,
+            scratch,
+        )
+
+
+def _unpacked(paths: list[Path], scratch: Scratch | None) -> tuple[list[Path], Scratch | None]:
+    for number, path in enumerate(paths):
+        if path.stem.lower().endswith(".nc"):
+            scratch = scratch or Scratch()
+            paths[number] = scratch.path / f"{number}-{path.stem}"
+            with Packed(path).open("a compressed NetCDF") as packed, paths[number].open("wb") as plain:
+                shutil.copyfileobj(packed, plain, 1 << 22)
+    return paths, scratch
 
 
 def _open(path: Any, zarr: bool) -> xr.Dataset:
@@ -48,6 +66,9 @@ def _open(path: Any, zarr: bool) -> xr.Dataset:
         raise
     except (OSError, ValueError, KeyError) as error:
         raise ValueError(f"{path} is truncated, damaged or not {'Zarr' if zarr else 'NetCDF'}: {error}") from None
+    if not dataset.variables:
+        dataset.close()
+        raise ValueError(f"{path} has no variables at its top. Open one of its groups with xarray, and pass that.")
     if not zarr:
         _check_length(path, dataset)
     return dataset

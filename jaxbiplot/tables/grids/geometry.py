@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,13 @@ def date_part(values: np.ndarray, part: str) -> np.ndarray:
     import xarray as xr
 
     return getattr(xr.DataArray(values).dt, part).values
+
+
+def date_spellings(values: np.ndarray) -> Iterator[list[str]]:
+    """Ever longer ways to write some dates."""
+    import xarray as xr
+
+    return (xr.DataArray(values).dt.strftime(form).values.tolist() for form in _DATE_FORMATS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +105,7 @@ class Side:
             pair for pair in own if pair[0] == dim or "cf_role" in pair[1].attrs or pair[1].values.dtype.kind in "OU"
         )
         ways = (way for name, coordinate in named for way in _spellings(name, coordinate))
+        ways = chain(ways, _places([pair for pair in own if pair[0] != dim]))
         names = next((way for way in ways if len(set(way)) == size), None) or [f"{dim}[{k}]" for k in range(size)]
         return np.array(names, object)
 
@@ -124,12 +133,10 @@ class Side:
         return self.labeled(values, None, after=list_side("result" if "distance" in names else "mode", names))
 
 
-def _spellings(name: str, coordinate: Coordinate) -> Any:
+def _spellings(name: str, coordinate: Coordinate) -> Iterator[list[str]]:
     values = coordinate.values
     if holds_dates(values):
-        import xarray as xr
-
-        yield from (xr.DataArray(values).dt.strftime(form).values.tolist() for form in _DATE_FORMATS)
+        yield from date_spellings(values)
     elif values.dtype.kind in "fiu":
         single = values.astype("float32").tolist()  # So that a float32 copy of a coordinate has the same names.
         if is_latitude(name, coordinate.attrs):
@@ -142,6 +149,13 @@ def _spellings(name: str, coordinate: Coordinate) -> Any:
         yield [f"{name}={value}" for value in values.tolist()]
     else:
         yield list(map(str, values.tolist()))
+
+
+def _places(coordinates: list[tuple[str, Coordinate]]) -> Iterator[list[str]]:
+    """Latitude and longitude together, if these have both."""
+    pairs = [pair for test in (is_latitude, is_longitude) for pair in coordinates if test(pair[0], pair[1].attrs)]
+    if len(pairs) == 2:
+        yield list(map(" ".join, zip(*(next(_spellings(*pair)) for pair in pairs), strict=True)))
 
 
 def list_side(dim: str, names: Sequence[Hashable]) -> Side:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.dates import DATE_WORDS, are_years, to_dates, words
+from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, are_years, to_dates, words
+from jaxbiplot.tables.groups import factorize
 from jaxbiplot.tables.store import Store
 from jaxbiplot.wording import listed
 
@@ -15,8 +16,6 @@ MOST_LEVELS = 20_000_000  # The distinct values of a key are held in memory.
 _STATION = {"station", "stations", "stn", "site", "wmo", "staid", "stationid"}
 _NUMBER = {"id", "identifier", "code", "no", "nr", "number"}
 _ELEMENT = {"element", "elem", "variable", "parameter", "param", "datatype", "measure", "metric", "indicator"}
-_PARTS = ("year yr yyyy jahr", "month mon mo mm monat", "day dy dd tag")
-_HOUR = "hour hr hh stunde"
 
 
 def _named(names: Sequence[Hashable], spellings: str) -> list[Hashable]:
@@ -41,7 +40,7 @@ def find_station(names: Sequence[Hashable]) -> list[Hashable]:
 
 def find_time(store: Store, labels: Sequence[Hashable]) -> list[Hashable]:
     """A column of dates, by its name or its type; or the year, month and day, as far as the table has them."""
-    year, month, day = (_named(store.names, spellings) for spellings in _PARTS)
+    year, month, day = (_named(store.names, CLOCK_WORDS[part]) for part in ("year", "month", "day"))
     named = [name for word in DATE_WORDS for name in labels if word in words(name)]
     named.sort(key=lambda name: not set(words(name)) <= {*DATE_WORDS})  # `date` before `start_date`.
     dated = [name for name in named if words(name) != ["time"]]
@@ -54,23 +53,7 @@ def find_time(store: Store, labels: Sequence[Hashable]) -> list[Hashable]:
 
 def find_clock(names: Sequence[Hashable]) -> list[Hashable]:
     """The columns that hold a part of a time."""
-    return [name for spellings in (*_PARTS, _HOUR) for name in _named(names, spellings)]
-
-
-def factorize(frame: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
-    """The distinct rows, and the number of each row among them: -1 where it has a gap."""
-    codes, distinct = pd.factorize(frame.iloc[:, 0])
-    if isinstance(distinct, pd.CategoricalIndex):
-        distinct = distinct.astype(distinct.categories.dtype)
-    if frame.shape[1] == 1:
-        return codes, distinct
-    later, rest = factorize(frame.iloc[:, 1:])
-    whole = (codes >= 0) & (later >= 0)
-    numbers = np.full(len(frame), -1)
-    numbers[whole], pairs = pd.factorize((codes * len(rest) + later)[whole])
-    first, second = np.divmod(pairs, max(len(rest), 1))
-    others = [rest.get_level_values(level)[second] for level in range(rest.nlevels)]
-    return numbers, pd.MultiIndex.from_arrays([distinct[first], *others])
+    return [name for spellings in CLOCK_WORDS.values() for name in _named(names, spellings)]
 
 
 class Key:
