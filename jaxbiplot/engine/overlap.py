@@ -1,0 +1,64 @@
+"""Distances between rows with gaps, on the cells that both have."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
+
+from jaxbiplot.engine.rows import Mapper
+from jaxbiplot_kernels.gaps import Normal
+
+
+class Overlap(NamedTuple):
+    """With W the whitener and P the precision matrix of standardized variables, and C = inv(P[gaps, gaps]), the
+    difference of two whitened rows is known but for its part in W[:, gaps] C W[:, gaps]', an orthogonal projector.
+    """
+
+    whitener: np.ndarray
+    precision: np.ndarray
+    most_gaps: int  # That two rows may have between them.
+
+    def projector(self, gaps: np.ndarray) -> np.ndarray:
+        """Onto what the cells other than these determine. Its trace is the degrees of freedom."""
+        columns = self.whitener[:, gaps]
+        return np.eye(len(columns)) - columns @ np.linalg.solve(self.precision[:, :-1][gaps][:, gaps], columns.T)
+
+    def shared(self, differences: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is known of each difference, given its gaps; and its degrees of freedom."""
+        known, freedom = differences.copy(), np.full(len(gaps), len(self.whitener))
+        for rows in alike(gaps):
+            if gaps[rows[0]].any():
+                projector = self.projector(gaps[rows[0]])
+                known[rows], freedom[rows] = differences[rows] @ projector, round(np.trace(projector))
+        return known, freedom
+
+
+def overlap_of(*mappers: Mapper) -> Overlap | None:
+    """None where these have no gaps, or measure in a few dimensions, where a row is simply where it is drawn."""
+    for mapper in mappers:
+        if isinstance(normal := mapper.model, Normal) and mapper.row_map.whitener:
+            return Overlap(mapper.row_map.axes * normal.scale, normal.precision, mapper.most_gaps)
+    return None
+
+
+def alike(gaps: np.ndarray) -> list[np.ndarray]:
+    """The numbers of the rows, for each pattern of gaps."""
+    if not gaps.any():
+        return [np.arange(len(gaps))] if len(gaps) else []
+    patterns = np.unique(np.packbits(gaps, axis=1), axis=0, return_inverse=True)[1].ravel()
+    return np.split(np.argsort(patterns, kind="stable"), np.cumsum(np.bincount(patterns))[:-1])
+
+
+def chance(squares: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """That two random units are closer than this: half their squared distance is chi-squared."""
+    return gammainc(np.maximum(freedom, 1) / 2, squares / 4)
+
+
+def equivalent(squares: np.ndarray, freedom: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
+    """Squared distances with the same chance on other degrees of freedom. Beyond 1e-100, they are in proportion."""
+    a, b = np.maximum(freedom, 1) / 2, np.maximum(other, 1) / 2
+    if np.all(a == b):
+        return squares + 0 * (a - b)
+    below, above = gammainc(a, squares / 4).clip(1e-100), gammaincc(a, squares / 4).clip(1e-100)
+    before, after = (np.where(below < above, gammaincinv(c, below), gammainccinv(c, above)) for c in (a, b))
+    return squares * (after / before)
