@@ -13,8 +13,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxbiplot.analysis.export import export as export
     from jaxbiplot.analysis.extraneous import supplementary as supplementary
+    from jaxbiplot.analysis.linkage import cluster as cluster
+    from jaxbiplot.analysis.medians import group_distances as group_distances
+    from jaxbiplot.analysis.neighbors import neighbors as neighbors
     from jaxbiplot.analysis.north import north as north
     from jaxbiplot.analysis.outliers import outliers as outliers
+    from jaxbiplot.analysis.pairs import separation as separation
+    from jaxbiplot.analysis.pairs import unit_distances as unit_distances
     from jaxbiplot.analysis.predictivities import predictivities as predictivities
     from jaxbiplot.analysis.predictivities import residuals as residuals
     from jaxbiplot.analysis.shapes import shapes as shapes
@@ -28,6 +33,10 @@ if TYPE_CHECKING:
     from jaxbiplot.plots.bimodel import bimodel as bimodel
     from jaxbiplot.plots.biplot import plot as plot
     from jaxbiplot.plots.eofs import eof_maps as eof_maps
+    from jaxbiplot.plots.likeness import plot_distances as plot_distances
+    from jaxbiplot.plots.likeness import plot_neighbors as plot_neighbors
+    from jaxbiplot.plots.likeness import plot_separation as plot_separation
+    from jaxbiplot.plots.linkage import dendrogram as dendrogram
     from jaxbiplot.plots.scree import scree as scree
     from jaxbiplot.tables.examples import gabriel_temperatures as gabriel_temperatures
     from jaxbiplot.tables.examples import simulate_stations as simulate_stations
@@ -43,26 +52,35 @@ _MODULES = {
     "Fit": "methods.fit",
     "Table": "tables.table",
     "bimodel": "plots.bimodel",
+    "cluster": "analysis.linkage",
+    "dendrogram": "plots.linkage",
     "eof_maps": "plots.eofs",
     "export": "analysis.export",
     "gabriel_temperatures": "tables.examples",
+    "group_distances": "analysis.medians",
     "load": "methods.saving",
     "merge": "methods.merging",
+    "neighbors": "analysis.neighbors",
     "north": "analysis.north",
     "outliers": "analysis.outliers",
     "pca": "methods.pca",
     "pivot": "tables.reshaping.pivoting",
     "plot": "plots.biplot",
+    "plot_distances": "plots.likeness",
+    "plot_neighbors": "plots.likeness",
+    "plot_separation": "plots.likeness",
     "predictivities": "analysis.predictivities",
     "read": "tables.reading",
     "residuals": "analysis.predictivities",
     "save": "methods.saving",
     "scree": "plots.scree",
+    "separation": "analysis.pairs",
     "shapes": "analysis.shapes",
     "simulate_stations": "tables.examples",
     "supplementary": "analysis.extraneous",
     "svd": "methods.svd",
     "transpose": "tables.reshaping.transposing",
+    "unit_distances": "analysis.pairs",
     "update": "methods.merging",
 }
 __all__ = list(_MODULES)
