@@ -105,8 +105,10 @@ class Side:
             pair for pair in own if pair[0] == dim or "cf_role" in pair[1].attrs or pair[1].values.dtype.kind in "OU"
         )
         ways = (way for name, coordinate in named for way in _spellings(name, coordinate))
-        ways = chain(ways, _places([pair for pair in own if pair[0] != dim]))
-        names = next((way for way in ways if len(set(way)) == size), None) or [f"{dim}[{k}]" for k in range(size)]
+        places = _places([pair for pair in own if pair[0] != dim])
+        names = next((way for way in chain(ways, places) if len(set(way)) == size), None) or [
+            f"{dim}[{k}]" for k in range(size)
+        ]
         return np.array(names, object)
 
     def labeled(
