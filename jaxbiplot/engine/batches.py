@@ -1,0 +1,118 @@
+"""Passes over rows that are in batches. The batches' labels are the feed's `beside`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.engine.gaps import buckets, gaps_by_row
+from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.tables.store import Piece
+from jaxbiplot_kernels.batches import add_complete, add_gaps, all_rows
+from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.projection import Results
+
+if TYPE_CHECKING:
+    from jaxbiplot.tables.batching import Batching, Crossed
+
+Sums = tuple[np.ndarray, np.ndarray]
+Use = Callable[[int, np.ndarray, np.ndarray, Piece | None], Any]  # The first row's number, values, weights, labels.
+
+
+def _both(a: Sums, b: Sums) -> Sums:
+    return a[0] + b[0], a[1] + b[1]
+
+
+def _sums(feed: Feed, work: Callable[..., Any], *constants: Any, doing: str) -> Sums:
+    """`work` returns a block's pooled products, and leaves the batches' totals in its lane."""
+    products = np.zeros((len(feed.table.variables),) * 2)
+    lanes = feed.run(work, *constants, doing=doing, collect=lambda found: products.__iadd__(np.asarray(found)))
+    return sum(map(np.asarray, lanes[1:]), np.asarray(lanes[0])), products
+
+
+def _height(count: int) -> int:
+    """Rows of totals, so that another number of batches seldom needs another kernel."""
+    return max(1 << (count - 1).bit_length(), 32) if count <= 1024 else -(-count // 1024) * 1024
+
+
+def _padded(values: np.ndarray | None, count: int) -> Any:
+    if values is None or len(values) < count:
+        return values
+    return np.pad(values.astype(float), [(0, _height(count) - count)] + [(0, 0)] * (values.ndim - 1))
+
+
+@by_parts(_both)
+def sum_complete(
+    feed: Feed,
+    batching: "Batching | Crossed",
+    centers: np.ndarray,
+    pooled: np.ndarray | None,
+    *,
+    own: bool,
+    skip_gaps: bool,
+) -> Sums:
+    """See `add_complete`."""
+    count, width = len(batching), len(feed.table.variables)
+    shape = _height(count), width + 2 + own * width * width
+
+    def work(part: Part, centers: Any, pooled: Any) -> Any:
+        assert part.beside is not None
+        lane, numbers = part.lane, part.lane.stage.pad(batching.numbers(part.beside))
+        totals = lane.totals(shape, "float64")
+        lane.state, products = add_complete(totals, part.block, numbers, centers, pooled, own=own, skip_gaps=skip_gaps)
+        return products
+
+    totals, products = _sums(feed, work, _padded(centers, count), _padded(pooled, count), doing="Moments of batches")
+    return totals[:count], products
+
+
+@by_parts(_both)
+def sum_gaps(
+    feed: Feed,
+    batching: "Batching",
+    centers: np.ndarray,
+    pooled: np.ndarray | None,
+    models: Sequence[Normal],
+    model_of: np.ndarray,
+    *,
+    most: int,
+    own: bool,
+) -> Sums:
+    """See `add_gaps`: for the rows with 1 to `most` gaps, each under the model of its batch."""
+    count, width = len(batching), len(feed.table.variables)
+    shape, model_of = (_height(count), width + 2 + (1 + own) * width * width), np.append(model_of, -1)
+
+    def work(part: Part, centers: Any, pooled: Any, models: Sequence[Normal]) -> np.ndarray:
+        assert part.beside is not None
+        lane, gaps, numbers = part.lane, gaps_by_row(part), batching.numbers(part.beside)
+        lane.state, padded, products = lane.totals(shape, "float64"), lane.stage.pad(numbers), np.zeros((width, width))
+        for number, model in enumerate(models):
+            for index, rows, slots in buckets(part, gaps * (model_of[numbers] == number), most):
+                given = index, rows, padded, centers, pooled, model
+                lane.state, found = add_gaps(lane.state, part.block, *given, own=own, slots=slots)
+                products += np.asarray(found)
+        return products
+
+    totals, products = _sums(feed, work, _padded(centers, count), _padded(pooled, count), models, doing="EM step")
+    return totals[:count], products
+
+
+def _call(use: Use, part: Part, values: np.ndarray) -> Any:
+    weights = np.ones(part.count) if part.block.weights is None else np.asarray(part.block.weights)[: part.count]
+    return use(part.start, values[: part.count].astype(float), weights, part.beside)
+
+
+def each_block(feed: Feed, use: Use, doing: str, collect: Callable[[Any], None] | None = None) -> None:
+    """Call `use` with each block's screened rows on the host, in the lanes, and `collect` with its results in order."""
+    feed.run(lambda part: _call(use, part, np.asarray(all_rows(part.block))), doing=doing, collect=collect)
+
+
+def each_cloud(mapper: Mapper, use: Use, doing: str, collect: Callable[[Any], None]) -> None:
+    """The same, with each block's coordinates."""
+
+    def work(part: Part, results: Results) -> Any:
+        return _call(use, part, np.asarray(results["coordinates"]).T)
+
+    mapper._run(("coordinates",), work, doing, collect=collect)
