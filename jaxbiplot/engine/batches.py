@@ -28,7 +28,11 @@ def _both(a: Sums, b: Sums) -> Sums:
 def _sums(feed: Feed, work: Callable[..., Any], *constants: Any, doing: str) -> Sums:
     """`work` returns a block's pooled products, and leaves the batches' totals in its lane."""
     products = np.zeros((len(feed.table.variables),) * 2)
-    lanes = feed.run(work, *constants, doing=doing, collect=lambda found: products.__iadd__(np.asarray(found)))
+
+    def collect(found: Any) -> None:
+        products[:] += np.asarray(found)
+
+    lanes = feed.run(work, *constants, doing=doing, collect=collect)
     return sum(map(np.asarray, lanes[1:]), np.asarray(lanes[0])), products
 
 
@@ -109,7 +113,7 @@ def each_block(feed: Feed, use: Use, doing: str, collect: Callable[[Any], None] 
     feed.run(lambda part: _call(use, part, np.asarray(all_rows(part.block))), doing=doing, collect=collect)
 
 
-def each_cloud(mapper: Mapper, use: Use, doing: str, collect: Callable[[Any], None]) -> None:
+def each_cloud(mapper: Mapper, use: Use, doing: str, collect: Callable[..., Any]) -> None:
     """The same, with each block's coordinates."""
 
     def work(part: Part, results: Results) -> Any:

@@ -24,6 +24,7 @@ from jaxbiplot.wording import counted, listed
 
 MOST_VARIABLES = 4096
 MOST_PRINTED = 12
+storable(Batching)
 
 
 @storable
@@ -199,7 +200,7 @@ def gather(
     feed = with_recipe(feed, transform, anomalies) if label is None else with_recipe(feed, transform or {}, None)
 
     def prepared_from(feed: Feed) -> Prepared:
-        return prepare(feed, missing, min_observed, lambda *_: True, [])
+        return prepare(feed, missing, min_observed, lambda _, units: units is not None, [])  # Only gaps need a matrix.
 
     prepared, pairing, points, notes = prepared_from(feed), None, None, []
     if label is not None:

@@ -51,7 +51,7 @@ class Pairing:
         return (
             f"Paired by {self.label}: {len(self.stations):,} of {self.offered:,} are used, those with "
             f"{counted(self.min_rows, 'complete row')} or more in each of {'two' if len(self.effects) > 2 else 'the'} "
-            "batches. Values are differences from each one's own level."
+            "batches. Their differences in level are removed."
         )
 
 
@@ -138,7 +138,7 @@ def pair(
     levels = by_station(values - effects[batch])
     residuals, freedom = values - levels[station] - effects[batch], len(values) - len(used) - len(effects) + 1
     residual = (residuals.T * shares[station]) @ residuals / (freedom or np.nan)
-    points = Points(values - levels[station], batch, shares[station], str(label), station)
+    points = Points(values - levels[station], batch, shares[station], f"{label} mean", station)
 
     table, levels, stations = prepared.feed.table, levels + prepared.moments.mean, groups.values[0][used]
     assert table.recipe is not None

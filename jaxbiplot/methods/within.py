@@ -17,6 +17,7 @@ from jaxbiplot_kernels.gaps import Normal
 MOST_TOTALS = 1 << 27  # Numbers kept for all batches together: a gigabyte.
 MOST_OWN_MODELS = 64  # With more batches, gaps are filled from the pooled covariance even for a batch's own.
 _MOST_CANCELING = 1e3  # Products about the overall mean, over those within batches. Past it the pass is repeated.
+_VANISHED = 1e-20  # Of a variable's whole variance. EM would shrink so small a part within batches without end.
 _DAMPING = 1e-7  # Keeps a mean that no row observes where the regression on the batch's other means puts it.
 
 
@@ -166,12 +167,12 @@ def _fit_gaps(prepared: Prepared, batching: Batching, complete: Within) -> Withi
     mask, share = np.outer(prepared.varies, prepared.varies), min(width / max(moments.count, 1), 1) ** 2
     start = share * np.diag(spread(prepared.census)[1] ** 2) + (1 - share) * moments.scatter / (moments.weight or 1)
     covariances, model_of, shifts = (start * mask)[None], np.zeros(len(batching), int), 0 * complete.shifts
-    options = {"most": width - prepared.account.min_observed, "own": own}
+    most = width - prepared.account.min_observed
     tolerance, changes = 1e-7 if prepared.feed.table.dtype == FLOAT32 else 1e-11, [np.inf]
     for _ in range(MOST_ITERATIONS):
         models, centers = list(map(_model, covariances)), complete.origin + shifts
         chosen = None if pooled.all() else pooled
-        totals, products = sum_gaps(prepared.feed, batching, centers, chosen, models, model_of, **options)
+        totals, products = sum_gaps(prepared.feed, batching, centers, chosen, models, model_of, most=most, own=own)
         shifts = centers - complete.origin
         weights, counts = complete.weights + totals[:, width], complete.counts + totals[:, width + 1].astype("int64")
         away, divisors = complete.shifts - shifts, np.where(weights > 0, weights, 1)
@@ -179,6 +180,8 @@ def _fit_gaps(prepared: Prepared, batching: Batching, complete: Within) -> Withi
         unknown = totals[:, -width * width :].reshape(-1, width, width)
         scatter = complete.scatter + products + np.tensordot(pooled * 1.0, unknown, 1)
         scatter += (away.T * (complete.weights * pooled)) @ away - (steps.T * (weights * pooled)) @ steps
+        moves = np.diag(scatter) > _VANISHED * np.diag(start) * weights.sum()
+        mask &= np.outer(moves, moves)
         scatter, each = (scatter + scatter.T) / 2 * mask, None
         if (counts - 1).clip(0)[pooled].sum() < prepared.varies.sum():
             raise ValueError(

@@ -39,8 +39,23 @@ class Batching:
     def _lookup(self) -> np.ndarray:
         return np.append(self.batch, -1).astype("int32")
 
+    @cached_property
+    def _by_value(self) -> np.ndarray | None:
+        """The batch of each small whole number, from -1 on. Hashing such labels would take as long as the moments."""
+        (key, *others), values = self.groups.keys, self.groups.values[0]
+        if others or key.part or values.dtype.kind not in "iu" or values.min() < 0 or values.max() >= MOST_GROUPS:
+            return None
+        table = np.full(int(values.max()) + 3, -1, "int32")
+        table[values.astype(int) + 1] = self.batch
+        return table
+
     def numbers(self, piece: Piece) -> np.ndarray:
         """Each row's batch, or -1."""
+        if (
+            self._by_value is not None
+            and (values := piece.to_pandas()[self.groups.keys[0].column].to_numpy()).dtype.kind in "iu"
+        ):
+            return self._by_value.take(np.add(values, 1, dtype=np.intp, casting="unsafe"), mode="clip")
         return self._lookup[self.groups.numbers(piece)]
 
     def keeping(self, kept: np.ndarray) -> Batching:
@@ -50,7 +65,8 @@ class Batching:
 
     def positions(self, names: Sequence[Hashable]) -> np.ndarray:
         """Of batches, by their names or by those as text."""
-        known = {**{str(name): k for k, name in enumerate(self.names)}, **{n: k for k, n in enumerate(self.names)}}
+        known: dict[Hashable, int] = {str(name): k for k, name in enumerate(self.names)}
+        known |= {name: k for k, name in enumerate(self.names)}
         if unknown := [name for name in names if name not in known]:
             raise ValueError(f"There is no batch {unknown[0]!r}. The batches are {listed(self.names)}.")
         return np.array([known[name] for name in names], int)
