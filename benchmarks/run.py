@@ -22,11 +22,12 @@ from typing import Any
 import numpy as np
 
 import archive_cases
+import batches_cases
 import cases
 import station_cases
 from cases import OURS, SHOWCASE
 
-CASES = cases.CASES | station_cases.CASES | archive_cases.CASES
+CASES = cases.CASES | station_cases.CASES | archive_cases.CASES | batches_cases.CASES
 
 
 def call(*arguments: object) -> Any:

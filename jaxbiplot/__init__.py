@@ -11,9 +11,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxbiplot.analysis.classification import classify as classify
+    from jaxbiplot.analysis.classification import confusion as confusion
+    from jaxbiplot.analysis.comparison import compare as compare
     from jaxbiplot.analysis.export import export as export
     from jaxbiplot.analysis.extraneous import supplementary as supplementary
     from jaxbiplot.analysis.linkage import cluster as cluster
+    from jaxbiplot.analysis.manova import manova as manova
     from jaxbiplot.analysis.medians import group_distances as group_distances
     from jaxbiplot.analysis.neighbors import neighbors as neighbors
     from jaxbiplot.analysis.north import north as north
@@ -23,6 +27,9 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.predictivities import predictivities as predictivities
     from jaxbiplot.analysis.predictivities import residuals as residuals
     from jaxbiplot.analysis.shapes import shapes as shapes
+    from jaxbiplot.methods.aod import aod as aod
+    from jaxbiplot.methods.batches import batches as batches
+    from jaxbiplot.methods.canonical import cva as cva
     from jaxbiplot.methods.fit import Fit as Fit
     from jaxbiplot.methods.merging import merge as merge
     from jaxbiplot.methods.merging import update as update
@@ -30,6 +37,8 @@ if TYPE_CHECKING:
     from jaxbiplot.methods.saving import load as load
     from jaxbiplot.methods.saving import save as save
     from jaxbiplot.methods.svd import svd as svd
+    from jaxbiplot.plots.batches import h_plots as h_plots
+    from jaxbiplot.plots.batches import spread_level as spread_level
     from jaxbiplot.plots.bimodel import bimodel as bimodel
     from jaxbiplot.plots.biplot import plot as plot
     from jaxbiplot.plots.eofs import eof_maps as eof_maps
@@ -51,14 +60,22 @@ __version__ = "0.1.0"
 _MODULES = {
     "Fit": "methods.fit",
     "Table": "tables.table",
+    "aod": "methods.aod",
+    "batches": "methods.batches",
     "bimodel": "plots.bimodel",
+    "classify": "analysis.classification",
     "cluster": "analysis.linkage",
+    "compare": "analysis.comparison",
+    "confusion": "analysis.classification",
+    "cva": "methods.canonical",
     "dendrogram": "plots.linkage",
     "eof_maps": "plots.eofs",
     "export": "analysis.export",
     "gabriel_temperatures": "tables.examples",
     "group_distances": "analysis.medians",
+    "h_plots": "plots.batches",
     "load": "methods.saving",
+    "manova": "analysis.manova",
     "merge": "methods.merging",
     "neighbors": "analysis.neighbors",
     "north": "analysis.north",
@@ -77,6 +94,7 @@ _MODULES = {
     "separation": "analysis.pairs",
     "shapes": "analysis.shapes",
     "simulate_stations": "tables.examples",
+    "spread_level": "plots.batches",
     "supplementary": "analysis.extraneous",
     "svd": "methods.svd",
     "transpose": "tables.reshaping.transposing",

@@ -41,12 +41,12 @@ def predictivities(fit: Fit, most: int | None = None) -> Predictivities:
     known = fit.spectrum.vectors.shape[1]
     fit = fit.view(*range(1, (known if most is None else min(most, known)) + 1))
     numbers, names = pd.Index(fit.dims, name="dimensions"), pd.Index(fit.variables, tupleize_cols=False)
-    variances = np.where(fit.std > 0, fit.spectrum.variances, np.nan)[:, None]
+    singly = [fit.view(number) for number in fit.dims]  # The dimensions' shares add up.
     return Predictivities(
         fit,
         pd.Series(fit.explained[: fit.rank].cumsum(), numbers),
-        pd.DataFrame((fit.spectrum.loadings[:, : fit.rank] ** 2).cumsum(1) / variances, names, numbers),
-        pd.DataFrame((fit.components**2).cumsum(1), names, numbers),
+        pd.DataFrame(np.cumsum([each.axis_predictivity for each in singly], 0).T, names, numbers),
+        pd.DataFrame(np.cumsum([each.adequacy for each in singly], 0).T, names, numbers),
     )
 
 

@@ -14,11 +14,12 @@ from jaxbiplot.files import check_destination
 Options = dict[str, Any]
 _FIGURES, _TABLES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp"), (".parquet", ".csv")
 _FORMATS = {"output": _FIGURES, "scree": _FIGURES, "maps": _FIGURES, "export": (*_TABLES, ".nc"), "save": (".npz",)}
+_FORMATS |= {"h_plots": _FIGURES, "spread_level": _FIGURES}
 _READ = "na_values where sheet stations keep_estimated keep_flagged units area_weights client"
 _PIVOT = "into values station time element combine coverage date_format"
 _FIT = "weights column_weights transform anomalies missing min_observed "
 _FIT += "rank standardize rotation solver tol ddof device seed"
-_PLOT = "color categorical cmap dims scaling mark arrows axes place zero title"
+_PLOT = "color categorical cmap dims scaling mark arrows axes place zero outline inside title"
 
 
 def run(options: Options) -> None:
@@ -130,25 +131,27 @@ def as_text(frame: Any) -> str:
     return frame.to_string(float_format="{:.4g}".format)
 
 
-def report(options: Options, fit: "jb.Fit") -> None:
+def report(options: Options, fit: "jb.Fit", **more: Any) -> None:
+    """`more` are other results to print, which have `to_dict`."""
     lists = {"north": jb.north(fit).rename_axis("dimension")} if "north" in options else {}
     if "outliers" in options:
         lists["outliers"] = jb.outliers(fit, options["outliers"])
     if "save" in options:
         jb.save(fit, options["save"])
     if not options.get("json"):
-        print("\n\n".join([str(fit), *map(as_text, lists.values())]), flush=True)
+        print("\n\n".join([str(fit), *map(str, more.values()), *map(as_text, lists.values())]), flush=True)
     _write(options, fit, None)
     if options.get("json"):
         as_json = {"orient": "records", "date_format": "iso", "default_handler": str}
         records = {name: json.loads(frame.reset_index().to_json(**as_json)) for name, frame in lists.items()}
-        print(json.dumps({**fit.to_dict(), **records}))
+        print(json.dumps({**fit.to_dict(), **{name: each.to_dict() for name, each in more.items()}, **records}))
 
 
 def _write(options: Options, fit: "jb.Fit", data: "jb.Table | None") -> None:
     if "output" in options:
         look = given(options, _PLOT) | options.get("look", {})
-        jb.plot(fit, data=data, supplementary=look.pop("place", None), **look).savefig(options["output"])
+        look |= {"supplementary": look.pop("place", None), "coverage": look.pop("inside", None)}
+        jb.plot(fit, data=data, **look).savefig(options["output"])
     if "scree" in options:
         jb.scree(fit, errors="north" in options).savefig(options["scree"])
     if "maps" in options:

@@ -152,6 +152,8 @@ def add_biplot(parser: argparse.ArgumentParser) -> None:
     add("--axes", type=as_names, nargs="?", const=True, metavar="A,B", help="calibrated axes in place of arrows")
     add("--place", type=as_names, metavar="A,B", help="labels to draw as supplementary arrows or categories")
     add("--zero", action="store_true", help="mark the unit whose variables are all zero")
+    add("--outline", choices=("ellipse", "hull", "bag"), help="draw one around each category of --color")
+    add("--inside", type=float, metavar="SHARE", help="of the units in it (default: an ellipse 0.39, a bag 0.5)")
     add("--title")
 
 

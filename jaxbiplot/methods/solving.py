@@ -15,6 +15,7 @@ from jaxbiplot.methods.preparation import Prepared, prepare
 from jaxbiplot.methods.randomized import solve_randomized
 from jaxbiplot.methods.spectrum import Problem, Spectrum
 from jaxbiplot.tables.store import Columns
+from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import check_choice, counted, listed
 
 MOST_AUTO_EXACT = 1024  # Variables. Past this, solver="auto" is randomized.
@@ -32,13 +33,7 @@ def solve(
 ) -> tuple[Prepared, Spectrum, Problem]:
     """The problem's column weights are for all of the table's variables. It comes back with those of the fitted."""
     table, width = feed.table, len(feed.table.variables)
-    _check_arguments(problem, solver, missing, min_observed, width)
-    if width == 0:
-        raise ValueError(
-            f"{table.name} has no variables: its columns ({listed(table.labels) or 'none'}) are text, or are named "
-            "like labels. Name the ones to analyze in variables=."
-        )
-    _check_shape(table.n_rows, width, problem)
+    check_table(table, problem, solver, missing, min_observed)
     if solver == "exact" and width > MOST_EXACT:
         raise ValueError(f'The exact solver takes up to {MOST_EXACT:,} variables, not {width:,}. Use "randomized".')
     high_rank = 8 * (problem.rank or 2) > width and width <= MOST_EXACT
@@ -56,6 +51,17 @@ def solve(
             return _solve_prepared(prepare(feed, missing, min_observed, exact, hopeless), problem, solver)
         except TooSparseError as error:
             hopeless += error.args
+
+
+def check_table(table: Table, problem: Problem, solver: str, missing: str, min_observed: int | None) -> None:
+    width = len(table.variables)
+    _check_arguments(problem, solver, missing, min_observed, width)
+    if width == 0:
+        raise ValueError(
+            f"{table.name} has no variables: its columns ({listed(table.labels) or 'none'}) are text, or are named "
+            "like labels. Name the ones to analyze in variables=."
+        )
+    _check_shape(table.n_rows, width, problem)
 
 
 def _solve_prepared(prepared: Prepared, problem: Problem, solver: str) -> tuple[Prepared, Spectrum, Problem]:

@@ -11,19 +11,17 @@ from jaxbiplot.wording import counted, listed
 
 if TYPE_CHECKING:
     from jaxbiplot.methods.fit import Fit
+    from jaxbiplot.methods.preparation import Account
 
 _MOST_VARIABLES, _MOST_DIMENSIONS = 16, 4
 
 
-def notes(fit: Fit) -> list[str]:
-    account, spectrum, width = fit.account, fit.spectrum, len(fit.variables)
+def account_notes(account: Account, width: int, gridded: bool = False) -> list[str]:
     found = [*account.notes, *describe_masked(account.masked, account.codes)]
     unpaired = set(account.unpaired)
     if sparse := [name for name in account.set_aside if name not in unpaired]:
         cells = f"Masked, with too few values: {len(sparse):,} of {counted(len(account.columns), 'cell')}."
-        found.append(
-            f"Set aside, with too few values: {listed(sparse, 6)}." if fit.grid is None or len(sparse) <= 3 else cells
-        )
+        found.append(cells if gridded and len(sparse) > 3 else f"Set aside, with too few values: {listed(sparse, 6)}.")
     if unpaired:
         found.append(f"Set aside, as never observed along with some fuller variable: {listed(account.unpaired, 6)}.")
     if account.left_out:
@@ -31,6 +29,12 @@ def notes(fit: Fit) -> list[str]:
         found.append(f"Left out: {counted(account.left_out, 'row')} with {lack}.")
     if account.unweighted:
         found.append(f"Not fitted: {counted(account.unweighted, 'row')} of weight 0.")
+    return found
+
+
+def notes(fit: Fit) -> list[str]:
+    account, spectrum, width = fit.account, fit.spectrum, len(fit.variables)
+    found = account_notes(account, width, fit.grid is not None)
     if account.with_gaps:
         how = "by EM" if spectrum.filler is None else f"at rank {len(spectrum.filler.ridge)}"
         found.append(f"Fitted from their observed values, {how}: {counted(account.with_gaps, 'row')} with gaps.")

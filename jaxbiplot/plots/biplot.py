@@ -44,6 +44,8 @@ def plot(
     supplementary: Any = None,
     extra_units: Any = None,
     zero: bool = False,
+    outline: str | None = None,
+    coverage: float | None = None,
     categorical: bool = False,
     cmap: Any = None,
     frame: Any = None,
@@ -74,6 +76,8 @@ def plot(
         supplementary: Columns to place, as `supplementary` takes them; its result; or True for the fit's own.
         extra_units: A few other rows to draw and name, over the rest.
         zero: Mark the unit whose variables are all zero.
+        outline: Around each category of `color`: "ellipse", "hull" or "bag".
+        coverage: The share of it inside. By default an ellipse reaches one standard deviation, and a bag holds half.
         categorical: Take a numeric `color` as categories.
         cmap: A Matplotlib color map, for a density or a mean.
         frame: ((left, right), (bottom, top)) to show at least. By default the cloud, without its far outliers.
@@ -101,7 +105,9 @@ def plot(
     mapper, vectors = fit.mapper(data, share), fit.arrows / share
     table = mapper.feed.table
     chosen = choose_arrows(fit, vectors, arrows)
-    coloring = choose_coloring(mapper, color, categorical, cmap)
+    coloring = choose_coloring(mapper, color, categorical or outline is not None, cmap)
+    if outline is not None or coverage is not None:
+        layers = (partial(in_plots("outlines.Outlines"), kind=outline, coverage=coverage), *layers)
     marks = cloud.marked_points(mapper, mark)
     asked = (partial(in_plots(_LAYERS[name]), value) for name, value in wanted.items())
     extras = Layers(

@@ -249,8 +249,8 @@ class Categories(Density):
 
 def choose_coloring(mapper: Mapper, color: Any, categorical: bool, cmap: Any) -> Density:
     """Numbers and dates give means, unless they are to be `categorical`. Everything else gives categories."""
-    if color is None:
-        return Density(cmap)
+    if color is None or isinstance(color, Density):
+        return color or Density(cmap)
     table, named = mapper.feed.table, np.ndim(color) == 0
     if named and color in ("distance", "predictivity", "residual") and color not in table.store.names:
         rows = mapper if table.n_rows <= MOST_MARKERS else mapper.on(table.numbers.sample())

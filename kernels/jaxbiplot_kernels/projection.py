@@ -40,12 +40,13 @@ class RowMap(NamedTuple):
     whitener: tuple[Any, ...]  # Panels of its rows, each without its leading zero columns. Empty: whiten by `axes`.
     spread: Any  # If not None, sum(metric * y^2) = sum(spread * whitened^2), which is quicker.
     freedom: Any
+    of_distance: Any = None  # If not None, predictivity is a share of the squared distance, even with gaps.
 
 
 def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen: Array | None = None) -> Results:
     """Results for the deviations `y`, whose variables run along `axis`. XLA drops the work that is not wanted."""
     rank, width = row_map.axes.shape
-    whitener = row_map.whitener if {"distance", "predictivity"} & set(wanted) else ()
+    whitener = row_map.whitener if {"distance", "predictivity", "predictivities"} & set(wanted) else ()
     if "distance" not in wanted and row_map.spread is None:
         whitener = ()
     panels = [jnp.concatenate([row_map.axes, *whitener[:1]]), *whitener[1:]]
@@ -59,7 +60,7 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
 
     fitted = contract(row_map.arrows, c, 0, 0)
     unexplained = length_squared(y - (fitted.T if axis else fitted))
-    if seen is not None or row_map.variances is None:
+    if (seen is not None and row_map.of_distance is None) or row_map.variances is None:
         predictivity = 1 - unexplained / length_squared(y)
     else:
         quick = whitener and row_map.spread is not None
@@ -71,8 +72,9 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
         return rest, jnp.clip(1 - length_squared(rest) / length_squared(y), 0, 1)
 
     residuals = jnp.where(True if seen is None else seen, y - (fitted.T if axis else fitted), jnp.nan)
+    running = lax.scan(add_dimension, y, (c, row_map.arrows))[1] if "predictivities" in wanted else c
     results = {
-        "predictivities": lax.scan(add_dimension, y, (c, row_map.arrows))[1] if "predictivities" in wanted else c,
+        "predictivities": running if row_map.of_distance is None else (c * c).cumsum(0) / (whitened[0] ** 2).sum(0),
         "residuals": residuals.T if axis else residuals,
         "coordinates": c * row_map.stretch[:, None],
         "distance": jnp.sqrt(sum(short_sum(z * z, 0) for z in whitened))[None],
@@ -119,7 +121,8 @@ def project_gaps(
             panels = [jnp.pad(p, ((0, 0), (len(values) - p.shape[1], 0))) for p in row_map.whitener]
             whitener = jnp.concatenate(panels) * normal.scale[None]
             pairs = contract(whitener, whitener, 0, 0).at[gaps.variable[:, None], gaps.variable[None]].get(mode="clip")
-            found["freedom"] -= jnp.round((pairs * gaps.covariance).sum((0, 1)))[None]
+            lost = jnp.round((pairs * gaps.covariance).sum((0, 1)))
+            found["freedom"] -= jnp.minimum(lost, jnp.isnan(values).sum(0))[None]
         places = jnp.where(valid, rows, block.layout.rows)
         return jax.tree.map(lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop"), results, found)
 
