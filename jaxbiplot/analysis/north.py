@@ -19,6 +19,8 @@ def north(fit: Fit, data: Any = None, *, effective_size: float | None = None) ->
             coordinates in successive rows (Bretherton et al. 1999). That takes a pass, and rows in order of time.
     """
     spectrum = fit.spectrum
+    if fit.method not in ("pca", "mfa"):
+        raise ValueError(f"North's rule is for principal components, and this fit is from `{fit.method}`.")
     if spectrum.rotation is not None:
         raise ValueError("North's rule is for eigenvalues, and rotated dimensions have none. Fit without rotation=.")
     if effective_size is None:

@@ -99,6 +99,11 @@ def plot(
     arrows = 0 if "axes" in wanted and arrows is None else arrows
     look = in_plots(fit.look)(fit, data, dims, scaling, **options)
     if (figure := look.instead(color, ax, title)) is not None:
+        if unused := [
+            *wanted,
+            *(name for name, value in {"mark": mark, "outline": outline}.items() if value is not None),
+        ]:
+            raise ValueError(f"{unused[0]}= needs a biplot, and this fit has too few dimensions for one.")
         return figure
     fit, share = look.fit, look.share
     color, arrows = look.color if color is None else color, look.arrows if arrows is None else arrows

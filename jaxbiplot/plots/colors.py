@@ -240,9 +240,11 @@ class Categories(Density):
         return to_rgba_array(self.colors)[np.concatenate([self.encode(piece)[0] for piece in self.column.pieces(_RUN)])]
 
     def draw_key(self, ax: Axes, totals: np.ndarray | None) -> None:
-        handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in self.colors[: len(self.labels)]]
+        rest_drawn = totals is None or totals[..., -1].any()  # Rows that are left out may be all that it has.
+        labels = self.labels if rest_drawn else self.labels[: self.depth - 1]
+        handles = [Line2D([], [], marker="o", linestyle="", color=color) for color in self.colors[: len(labels)]]
         place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1.01, 0.5), "alignment": "left"}
-        legend = ax.legend(handles, self.labels, title=self.name, frameon=False, fontsize=9, handletextpad=0.2, **place)
+        legend = ax.legend(handles, labels, title=self.name, frameon=False, fontsize=9, handletextpad=0.2, **place)
         for text in (*legend.get_texts(), legend.get_title()):
             text.set(**AS_TEXT)
 
