@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxbiplot.analysis.classification import classify as classify
     from jaxbiplot.analysis.classification import confusion as confusion
+    from jaxbiplot.analysis.combinations import combinations as combinations
     from jaxbiplot.analysis.comparison import compare as compare
+    from jaxbiplot.analysis.diagnosis import diagnose as diagnose
     from jaxbiplot.analysis.export import export as export
     from jaxbiplot.analysis.extraneous import supplementary as supplementary
     from jaxbiplot.analysis.linkage import cluster as cluster
@@ -26,10 +28,13 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.pairs import unit_distances as unit_distances
     from jaxbiplot.analysis.predictivities import predictivities as predictivities
     from jaxbiplot.analysis.predictivities import residuals as residuals
+    from jaxbiplot.analysis.regressions import regressions as regressions
     from jaxbiplot.analysis.shapes import shapes as shapes
+    from jaxbiplot.analysis.sheaves import sheaves as sheaves
     from jaxbiplot.methods.aod import aod as aod
     from jaxbiplot.methods.batches import batches as batches
     from jaxbiplot.methods.canonical import cva as cva
+    from jaxbiplot.methods.factors import factor_analysis as factor_analysis
     from jaxbiplot.methods.fit import Fit as Fit
     from jaxbiplot.methods.merging import merge as merge
     from jaxbiplot.methods.merging import update as update
@@ -37,6 +42,7 @@ if TYPE_CHECKING:
     from jaxbiplot.methods.saving import load as load
     from jaxbiplot.methods.saving import save as save
     from jaxbiplot.methods.svd import svd as svd
+    from jaxbiplot.methods.two_way import fit_model as fit_model
     from jaxbiplot.plots.batches import h_plots as h_plots
     from jaxbiplot.plots.batches import spread_level as spread_level
     from jaxbiplot.plots.bimodel import bimodel as bimodel
@@ -65,12 +71,16 @@ _MODULES = {
     "bimodel": "plots.bimodel",
     "classify": "analysis.classification",
     "cluster": "analysis.linkage",
+    "combinations": "analysis.combinations",
     "compare": "analysis.comparison",
     "confusion": "analysis.classification",
     "cva": "methods.canonical",
     "dendrogram": "plots.linkage",
+    "diagnose": "analysis.diagnosis",
     "eof_maps": "plots.eofs",
     "export": "analysis.export",
+    "factor_analysis": "methods.factors",
+    "fit_model": "methods.two_way",
     "gabriel_temperatures": "tables.examples",
     "group_distances": "analysis.medians",
     "h_plots": "plots.batches",
@@ -88,11 +98,13 @@ _MODULES = {
     "plot_separation": "plots.likeness",
     "predictivities": "analysis.predictivities",
     "read": "tables.reading",
+    "regressions": "analysis.regressions",
     "residuals": "analysis.predictivities",
     "save": "methods.saving",
     "scree": "plots.scree",
     "separation": "analysis.pairs",
     "shapes": "analysis.shapes",
+    "sheaves": "analysis.sheaves",
     "simulate_stations": "tables.examples",
     "spread_level": "plots.batches",
     "supplementary": "analysis.extraneous",

@@ -17,7 +17,7 @@ from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import fits_float32
 from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs, stored_epsilon
 from jaxbiplot.methods.storable import storable
-from jaxbiplot.methods.summary import _grid, _plain, describe
+from jaxbiplot.methods.summary import _grid, describe, plain
 from jaxbiplot.methods.within import Within
 from jaxbiplot.wording import check_choice, counted, listed
 from jaxbiplot_kernels.gaps import Normal
@@ -118,8 +118,8 @@ class GroupFit(Fit):
 
     def to_dict(self) -> dict[str, Any]:
         own = "groups weighting centroids original_quality group_predictivity"
-        counts = {"counts": _plain(self.batches.counts), "means": _plain(self.batches.means)}
-        return describe(self) | {name: _plain(getattr(self, name)) for name in own.split()} | counts
+        counts = {"counts": plain(self.batches.counts), "means": plain(self.batches.means)}
+        return describe(self) | {name: plain(getattr(self, name)) for name in own.split()} | counts
 
     def __repr__(self) -> str:
         size = f"{counted(self.n_units, 'unit')} x {counted(len(self.variables), 'variable')}"

@@ -91,8 +91,8 @@ def pca(
 def row_weights(table: Table, weights: Any) -> Store | None:
     """The column that `weights=` stands for. By default, the areas of a grid's cells, where those are its rows."""
     weights = table.weights if weights is None else weights
-    if weights is None:
-        return None
+    if weights is None or isinstance(weights, Store):
+        return weights
     if isinstance(weights, str | int | np.integer):
         return table.store.select(check_variables(table.store, [weights]))
     from jaxbiplot.tables.frames import from_vector

@@ -76,15 +76,26 @@ def _grid(rows: list[list[str]]) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def summarize(fit: Fit) -> str:
+def as_table(frame: Any, form: str = "{:.4g}", most: int = _MOST_VARIABLES) -> str:
+    """The first rows of a data frame, as text."""
+    text = frame.head(most).to_string(float_format=form.format, na_rep="-")
+    return text if len(frame) <= most else f"{text}\nand {len(frame) - most:,} more"
+
+
+def heading(fit: Fit, name: str) -> list[str]:
+    """The lines that open a summary."""
     account = fit.account
     labels = f"; labels: {listed(account.labels)}" if account.labels else ""
     size = f"{counted(fit.n_units, 'unit')} x {counted(len(fit.variables), 'variable')}"
-    lines = [
-        f"{fit.method.upper()} of {size}: {fit.treatment}",
+    return [
+        f"{name} of {size}: {fit.treatment}",
         f"Read {counted(account.n_rows, 'row')} from {account.name}{labels}",
         *fit.notes,
     ]
+
+
+def summarize(fit: Fit) -> str:
+    lines = heading(fit, fit.method.upper())
     if fit.residuals is not None:
         lines.append(f"Randomized solver: {fit.spectrum.passes} passes, largest residual {fit.residuals.max():.1e}.")
 
@@ -109,12 +120,12 @@ def summarize(fit: Fit) -> str:
     return "\n".join([*lines, "", f"Fit of {listed(fit.names, 4)}: {fit.quality:.2%} to the data{covariances}"])
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     if isinstance(value, float):
         return value if np.isfinite(value) else None
     return value if value is None or isinstance(value, int | str) else str(value)
@@ -126,6 +137,6 @@ def describe(fit: Fit) -> dict[str, Any]:
         "quality covariance_quality axis_predictivity adequacy residuals notes"
     )
     counts = "n_rows labels set_aside min_observed left_out with_gaps unweighted"
-    account = {name: _plain(getattr(fit.account, name)) for name in counts.split()}
+    account = {name: plain(getattr(fit.account, name)) for name in counts.split()}
     account["masked"] = {f"{code:.7g}": cells for code, cells in fit.account.masked.items()}
-    return {"method": fit.method, **{name: _plain(getattr(fit, name)) for name in own.split()}, "account": account}
+    return {"method": fit.method, **{name: plain(getattr(fit, name)) for name in own.split()}, "account": account}

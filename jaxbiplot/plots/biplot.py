@@ -21,6 +21,7 @@ from jaxbiplot.wording import counted
 
 _LAYERS = {  # Each takes its argument of `plot`, and the scene.
     "axes": "calibration.CalibratedAxes",
+    "combinations": "variables.combination_arrows",
     "supplementary": "extraneous.supplementary_columns",
     "extra_units": "extraneous.supplementary_units",
     "zero": "extraneous.zero_vector",
@@ -41,6 +42,7 @@ def plot(
     mark: Any = None,
     arrows: Any = None,
     axes: Any = None,
+    combinations: Any = None,
     supplementary: Any = None,
     extra_units: Any = None,
     zero: bool = False,
@@ -73,6 +75,7 @@ def plot(
         arrows: The variables to draw, or how many. By default all of up to 36, or else 20 that span the rest.
         axes: Calibrated axes in place of arrows: the variables, how many, or True for up to six. Each unit in `mark` is
             projected onto them.
+        combinations: Sums and contrasts of the variables to draw, as `combinations` takes them; or its result.
         supplementary: Columns to place, as `supplementary` takes them; its result; or True for the fit's own.
         extra_units: A few other rows to draw and name, over the rest.
         zero: Mark the unit whose variables are all zero.
@@ -94,7 +97,13 @@ def plot(
         )
     if dims is not None and len(dims) != 2:
         raise ValueError(f"dims={dims!r} is not a pair of dimensions, such as (1, 3).")
-    given = {"axes": axes, "supplementary": supplementary, "extra_units": extra_units, "zero": zero}
+    given = {
+        "axes": axes,
+        "combinations": combinations,
+        "supplementary": supplementary,
+        "extra_units": extra_units,
+        "zero": zero,
+    }
     wanted = {name: value for name, value in given.items() if value is not None and value is not False}
     arrows = 0 if "axes" in wanted and arrows is None else arrows
     look = in_plots(fit.look)(fit, data, dims, scaling, **options)

@@ -69,6 +69,11 @@ def named_labels(names: Sequence[Hashable]) -> set[Hashable]:
     return {name for name in lower if lower[name] in beside or names_a_label(name)}
 
 
+def month_number(name: Hashable) -> int | None:
+    """From 0, if this is the name of a month."""
+    return next((k for k, month in enumerate(_MONTHS) if str(name).lower() in (month[:3], month[:4], month)), None)
+
+
 def summaries_of_months(names: Sequence[Hashable]) -> set[Hashable]:
     """The seasons and annual values of a table that has all twelve months."""
     bare = {name: re.sub(r"[\W_]", "", name.lower()) for name in names if isinstance(name, str)}

@@ -126,6 +126,13 @@ def mask_codes(block: Block, codes: Array, fence: Array | None, far_codes: Array
     found = [_equals(whole.values, whole.per_variable(code)) for code in codes]
     if fence is not None:
         beyond = (whole.values < whole.per_variable(fence[0])) | (whole.values > whole.per_variable(fence[1]))
-        found.append(beyond & reduce(jnp.logical_or, (_equals(whole.values, code) for code in far_codes)))
+        beyond &= whole.per_unit(whole.valid)
+        known = lax.fori_loop(  # Nearly always there is nothing beyond, and then no steps.
+            0,
+            jnp.where(beyond.any(), len(far_codes), 0),
+            lambda number, known: known | _equals(whole.values, far_codes[number]),
+            jnp.zeros_like(beyond),
+        )
+        found.append(beyond & known)
     values = jnp.where(reduce(jnp.logical_or, found, jnp.zeros((), bool)), jnp.nan, whole.values)
     return block.holding(values), (jnp.isinf(values) & whole.per_unit(whole.valid)).any(whole.unit_axis)
