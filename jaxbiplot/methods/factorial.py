@@ -1,0 +1,284 @@
+"""What CA, MCA, FAMD and MFA share: each is a PCA of derived variables, with weights that come from the table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from jaxbiplot.engine.devices import quiet_blas
+from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.methods.exact import Batch, solve_batch
+from jaxbiplot.methods.fit import Fit, make_fit
+from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.methods.source import read_for, with_fitted_recipe
+from jaxbiplot.methods.spectrum import Problem, Spectrum
+from jaxbiplot.methods.summary import _grid, _plain
+from jaxbiplot.tables.derived import derived
+from jaxbiplot.tables.factors import Coding
+from jaxbiplot.tables.reading import as_list
+from jaxbiplot.tables.table import Table
+from jaxbiplot.wording import counted, listed
+from jaxbiplot_kernels.projection import RowMap
+
+F = TypeVar("F", bound="FactorialFit")
+_MOST_SHOWN = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FactorialFit(Fit):
+    """Its `variables` are the numeric columns and the categories, which are named as in "Soil=Env1"."""
+
+    small_results: ClassVar[str] = "contributions squared_cosines"  # For `to_dict`, besides those of any fit.
+
+    derivation: Any = None
+
+    @property
+    def names(self) -> list[str]:
+        return [f"Dim{number}" for number in self.dims]
+
+    @cached_property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The column of the table that each variable comes from."""
+        return owners(self.derivation, self.variables)
+
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.array([name != column for name, column in zip(self.variables, self.columns, strict=True)])
+
+    @property
+    def has_arrow(self) -> np.ndarray:
+        return (self.std > 0) & ~self.is_category
+
+    @property
+    def contributions(self) -> np.ndarray:
+        """Variables x rank: each one's share of each dimension's inertia."""
+        return self.components**2
+
+    @property
+    def squared_cosines(self) -> np.ndarray:
+        """Variables x rank: each dimension's share of a variable's variance, or of a category's squared distance."""
+        return np.where(self.is_category[:, None], self._shares(self._variances), self._shares(1))
+
+    @property
+    def centroids(self) -> np.ndarray:
+        """Variables x rank: the mean score of each category's units. NaN for a numeric variable."""
+        return self._loadings * np.sqrt(self.variances) / self._frequencies[:, None]
+
+    @property
+    def v_tests(self) -> np.ndarray:
+        """Each centroid in standard errors of the mean of as many units drawn at random. NaN for a numeric variable."""
+        deviation = np.where(self.is_category & (self.std > 0), self.std, np.nan)
+        return self._loadings / deviation[:, None] * np.sqrt(self.n_units - 1)
+
+    @property
+    def correlation_ratios(self) -> pd.DataFrame:
+        """Columns x rank: the share of each dimension's variance that a column accounts for (eta^2, or r^2)."""
+        sizes = np.where(self.is_category, self._frequencies, np.where(self.std > 0, self.std**2, np.nan))
+        shares = pd.DataFrame(self._loadings**2 / sizes[:, None], columns=self.names)
+        return shares.groupby(pd.Index(self.columns, tupleize_cols=False), sort=False).sum()
+
+    def unit_contributions(self) -> Any:
+        """Each fitted unit's share of each dimension's inertia."""
+        mapper = Fit.mapper(self, None, np.full(self.rank, self.spectrum.weight**-0.5))
+        values, weights = mapper.array("coordinates") ** 2, self.source and self.source.feed.weights
+        if weights is not None:
+            values = values * np.concatenate([piece.to_numpy(values.dtype) for piece in weights.pieces(1 << 16)])
+        return mapper.feed.table.wrap(values, self.names)
+
+    @property
+    def notes(self) -> list[str]:
+        """Indicators add up to 1 and profiles do too, so only further collinearity is news."""
+        expected = self.distance_rank >= min((self.std > 0).sum() - self.constraints, self.n_units - 1)
+        return [
+            note.partition(" If that is due")[0] if self.method != "mfa" else note
+            for note in super().notes
+            if not (expected and note.startswith("The variables are collinear"))
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(value: Any) -> Any:
+            if isinstance(value, pd.DataFrame):
+                return {
+                    "rows": plain(value.index.tolist()),
+                    "columns": plain(list(value)),
+                    "values": plain(value.values),
+                }
+            return _plain(value)
+
+        return super().to_dict() | {name: plain(getattr(self, name)) for name in self.small_results.split()}
+
+    def __repr__(self) -> str:
+        account, shown = self.account, range(min(int((self.eigenvalues > 0).sum()), 6))
+        labels = f"; labels: {listed(account.labels)}" if account.labels else ""
+        spectrum = [["", *(f"Dim{k + 1}" for k in shown)], ["Inertia", *(f"{self.eigenvalues[k]:.5g}" for k in shown)]]
+        spectrum += [[name, *(f"{shares[k]:.1%}" for k in shown)] for name, shares in self._percentages.items()]
+        order = np.sort(np.argsort(-self.adequacy, kind="stable")[:_MOST_SHOWN])
+        places, parts, whole = self._places[:, :3], self.contributions[:, :3], self.squared_cosines.sum(1)
+        rows = [["", *self.names[:3], *(f"Of {name}" for name in self.names[:3]), "Shown"]]
+        for j in order[self.std[order] > 0]:
+            shares = (f"{share:.1%}" for share in (*parts[j], whole[j]))
+            rows.append([str(self.variables[j]), *(f"{value:.3f}" for value in places[j]), *shares])
+        rest = len(self.variables) - len(order)
+        lines = [
+            f"{self.method.upper()} of {self.size}: {self.treatment}",
+            f"Read {counted(account.n_rows, 'row')} from {account.name}{labels}",
+            *self.notes,
+            "",
+            *_grid(spectrum),
+            "",
+            *_grid(rows),
+            *([f"and {rest:,} more that contribute less"] if rest else []),
+            *self._more_lines,
+            "",
+            f"Fit of {listed(self.names, 4)}: {self.quality:.2%} of the inertia",
+        ]
+        return "\n".join(lines)
+
+    # What follows serves the verbs and the plots.
+
+    @property
+    def constraints(self) -> int:
+        """The sets of variables that add up to 1, each of which costs a dimension."""
+        return len({self.columns[j] for j in np.flatnonzero(self.is_category & (self.std > 0))})
+
+    @property
+    def size(self) -> str:
+        categories = f" with {self.is_category.sum():,} categories" if self.is_category.any() else ""
+        return f"{counted(self.n_units, 'unit')} x {counted(len(set(self.columns)), 'variable')}{categories}"
+
+    def matched(self, data: Any) -> Table:
+        if self.derivation is None:
+            return super().matched(data)
+        table, derivation = read_for(data, None), self.derivation
+        present = set(table.store.names)
+        if absent := [name for name in derivation.columns if name not in present]:
+            raise ValueError(f"The new data has no column {listed(absent, quote=True)}, which the fit needs.")
+        if isinstance(derivation, Coding):
+            plain = Table(table.store, (), table.name, table.na_values).with_variables(derivation.numeric)
+            recipe = derivation.recipe and with_fitted_recipe(plain, derivation.recipe).recipe
+            factors = tuple(replace(one, codes=table.na_values or one.codes) for one in derivation.factors)
+            derivation = replace(derivation, factors=factors, recipe=recipe)
+        return derived(table, derivation).with_variables(self.variables)
+
+    @property
+    def _percentages(self) -> dict[str, np.ndarray]:
+        return {"Explained": self.explained, "Cumulative": self.explained.cumsum()}
+
+    @property
+    def _more_lines(self) -> list[str]:
+        return []
+
+    @property
+    def _places(self) -> np.ndarray:
+        return np.where(self.is_category[:, None], self.centroids, self.arrows)
+
+    @property
+    def _loadings(self) -> np.ndarray:
+        return self.spectrum.loadings[:, self._chosen]
+
+    @property
+    def _frequencies(self) -> np.ndarray:
+        return np.where(self.is_category & (self.mean > 0), self.mean, np.nan)
+
+    @property
+    def _variances(self) -> np.ndarray:
+        """Of the scores, in every dimension that has loadings."""
+        count = self.spectrum.loadings.shape[1]
+        return np.pad(self.spectrum.eigenvalues, (0, count))[:count]
+
+    def _shares(self, weights: Any) -> np.ndarray:
+        squares = self.spectrum.loadings**2 * weights
+        whole = squares.sum(1) if np.ndim(weights) else self.spectrum.variances
+        return squares[:, self._chosen] / np.where(whole > 0, whole, np.nan)[:, None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChiSquareFit(FactorialFit):
+    """CA and MCA: coordinates are principal ones, and distances are chi-square."""
+
+    look = "category_maps.MapLook"
+    normal_distances = False
+
+    @property
+    def masses(self) -> np.ndarray:
+        return self.mean / self.mean.sum()
+
+    @property
+    def variances(self) -> np.ndarray:
+        """Of the units' scores, in the dimensions kept."""
+        return self.spectrum.eigenvalues[self._chosen]
+
+    @property
+    def arrows(self) -> np.ndarray:
+        """The principal coordinates of the columns or categories. NaN for one that has no mass."""
+        return self.standard_coordinates * np.sqrt(self.eigenvalues[self._chosen])
+
+    @property
+    def standard_coordinates(self) -> np.ndarray:
+        """Of the columns or categories: a unit's score is their mean, weighted by its profile."""
+        return self.components / np.sqrt(np.where(self.mean > 0, self.masses, np.nan))[:, None]
+
+    @property
+    def has_arrow(self) -> np.ndarray:
+        return np.zeros(len(self.variables), bool)
+
+    @property
+    def standardized(self) -> bool:
+        """The chi-square metric leaves no units."""
+        return True
+
+    @property
+    def score_scale(self) -> np.ndarray:
+        return np.ones(self.rank)
+
+    def mapper(self, data: Any = None, stretch: np.ndarray | None = None) -> Mapper:
+        return super().mapper(data, np.sqrt(self.variances) * (1 if stretch is None else stretch))
+
+    @property
+    def distance_rank(self) -> int:
+        return self.spectrum.vectors.shape[1] if self.solver == "exact" else self.spectrum.rank
+
+    @property
+    def _places(self) -> np.ndarray:
+        return self.arrows
+
+    @cached_property
+    def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
+        spectrum = self.spectrum
+        if spectrum.whitener is None:
+            return (spectrum.axes[: spectrum.rank] * np.sqrt(spectrum.eigenvalues[: spectrum.rank, None]),), None
+        return super()._whitener[0], None
+
+    def _row_map(self, dtype: np.dtype, stretch: np.ndarray | None) -> RowMap:
+        # On two degrees of freedom the tail probability is exp(-d^2 / 2), which keeps the order of small distances.
+        return super()._row_map(dtype, stretch)._replace(freedom=np.array(2, dtype))
+
+
+def owners(derivation: Any, variables: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    return tuple(derivation.owners[name] for name in variables) if isinstance(derivation, Coding) else variables
+
+
+def chi_square(spectrum: Spectrum) -> Spectrum:
+    """The spectrum, measuring distances in the metric of its column weights."""
+    return replace(spectrum, whitener=np.diag(spectrum.multipliers)) if spectrum.solver == "exact" else spectrum
+
+
+def reweighted(prepared: Prepared, spectrum: Spectrum, problem: Problem) -> Spectrum:
+    """The answer to another problem, from an exact one of the same rows and without a pass."""
+    found = spectrum.origin, spectrum.shift, spectrum.loadings.T, spectrum.epsilon, prepared.low, prepared.high
+    with quiet_blas(len(prepared.low)):
+        return replace(solve_batch(Batch(prepared.n_units, spectrum.weight, *found), problem), passes=spectrum.passes)
+
+
+def factorial_fit(
+    kind: type[F], prepared: Prepared, spectrum: Spectrum, problem: Problem, supplementary: Any, **own: Any
+) -> F:
+    account = replace(prepared.account, supplementary=tuple(as_list(supplementary)))
+    fit = make_fit(prepared._replace(account=account), spectrum, problem)
+    common = {field.name: getattr(fit, field.name) for field in fields(fit)}
+    return kind(**common, derivation=getattr(prepared.feed.table, "derivation", None), **own)
