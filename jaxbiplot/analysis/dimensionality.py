@@ -40,7 +40,8 @@ def dimensions(fit: Fit, share: float = 0.8) -> Dimensions:
     - cumulative share: as many as hold `share` of the variance. In MCA, of Benzécri's adjusted inertia.
     - above average: Kaiser's rule, which is "above 1" for standardized variables and "above 1 / q" in MCA. It is not
       for MFA, whose weights set the size of the eigenvalues.
-    - broken stick: while the share exceeds that of the same piece of a stick broken at random.
+    - broken stick: while the share exceeds that of the same piece of a stick broken at random. It is not for MCA,
+      whose raw inertias are flatter than any stick.
     """
     if not 0 < share <= 1:
         raise ValueError(f"share={share!r} is not a fraction above 0 and up to 1.")
@@ -61,13 +62,14 @@ def dimensions(fit: Fit, share: float = 0.8) -> Dimensions:
     short = leading(running < share - 1e-12)
     enough = None if short is None else short + 1
     rules = {
-        "elbow": max(int((np.linspace(values[0], values[-1], len(values)) - values).argmax()), 1) if exact else None,
+        "elbow": max(int((np.linspace(values[0], values[-1], len(values)) - values).argmax()), 1),
         f"{share:.0%} of the {'adjusted inertia' if adjusted is not shares else 'variance'}": enough,
         "above average": leading(shares > (1 + 1e-9) / possible),
         "broken stick": leading(shares > stick),
     }
-    for rule in ["above average"] * (fit.method == "mfa") + ["elbow"] * (not exact):
-        del rules[rule]
+    rules.pop({"mfa": "above average", "mca": "broken stick"}.get(fit.method, ""), None)
+    if not exact:
+        del rules["elbow"]
     columns = {"eigenvalue": values, "explained": shares, "cumulative": shares.cumsum(), "broken_stick": stick}
     table = pd.DataFrame(columns, pd.RangeIndex(1, len(values) + 1, name="dimension"))
     return Dimensions(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed
+from jaxbiplot.engine.passes import take_census
 from jaxbiplot.methods.codes import fence
 from jaxbiplot.methods.pca import row_weights
 from jaxbiplot.methods.solving import check_count
@@ -119,7 +120,7 @@ def coded_feed(
 
 def is_identifier(levels: Levels, most: int, text: bool) -> bool:
     nearly_all = (text or most > MOST_NUMBERED) and levels.rows >= 12 and len(levels.values) > 0.9 * levels.rows
-    return nearly_all or len(levels.values) > most
+    return bool(nearly_all or len(levels.values) > most)
 
 
 def identifier_error(name: Hashable, levels: Levels) -> ValueError:
@@ -137,11 +138,9 @@ def make_factors(
     numeric = {name for name, kind in zip(table.store.names, table.store.types, strict=True) if kind is not None}
 
     def suspect(name: Hashable) -> bool:
-        return name in cuts or (
-            name in numeric and is_code(np.array([*found[name].values], float)[:, None], known).any()
-        )
+        return name in cuts or bool(is_code(np.array([*found[name].values], float)[:, None], known).any())
 
-    codes = table.codes([name for name in found if suspect(name)])
+    codes = table.codes([name for name in found if name in numeric and suspect(name)])
     sample = masked_frame(table.store.select(list(cuts)).sample(), codes) if cuts else {}
     gapped = _with_gaps(table, [name for name in cuts if not found[name].gaps and found[name].rows < table.n_rows])
     factors = []
@@ -175,11 +174,9 @@ def make_factors(
 
 def _with_gaps(table: Table, names: list[Hashable]) -> list[Hashable]:
     """Those of these numeric columns that have a gap, in the rows that the search for levels did not reach."""
-    from jaxbiplot.engine.passes import take_census
-
     if not names:
         return []
-    observed = take_census(Feed(Table(table.store, tuple(names), table.name)), 1).observed
+    observed = take_census(Feed(Table(table.store, tuple(names), table.name), "cpu"), 1).observed
     return [name for name, count in zip(names, observed, strict=True) if count < table.n_rows]
 
 
@@ -199,13 +196,5 @@ def _edges(name: Hashable, cells: np.ndarray, classes: Any) -> tuple[float, ...]
         edges = np.array([float(f"{edge:.{digits}g}") for edge in exact])
         if abs(np.searchsorted(cells, edges + 1e-7 * abs(edges), "right") - below).max() <= 0.005 * len(cells):
             break
-    edges = np.unique(edges)
-    return tuple(
-        (
-            edges[edges < cells[-1]]
-            if edges[0] < cells[-1]
-            else cells[cells < cells[-1]][-1:]
-            if cells[0] < cells[-1]
-            else edges
-        ).tolist()
-    )
+    inner = np.unique(edges[edges < cells[-1]])  # Where most cells hold the greatest value, the rest are one class.
+    return tuple(inner.tolist()) or (float(cells[cells < cells[-1]].max(initial=cells[0])),)

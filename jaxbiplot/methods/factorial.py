@@ -92,23 +92,16 @@ class FactorialFit(Fit):
 
     @property
     def notes(self) -> list[str]:
-        """Indicators add up to 1 and profiles do too, so only further collinearity is news."""
+        """Indicators add up to 1 and profiles do too, so only further collinearity is news. Nor do units matter."""
         expected = self.distance_rank >= min((self.std > 0).sum() - self.constraints, self.n_units - 1)
-        return [
-            note.partition(" If that is due")[0] if self.method != "mfa" else note
-            for note in super().notes
-            if not (expected and note.startswith("The variables are collinear"))
-        ]
+        idle = ["The variables are collinear"] * bool(expected) + [" alone holds "] * self.standardized
+        return [note for note in super().notes if not any(words in note for words in idle)]
 
     def to_dict(self) -> dict[str, Any]:
         def plain(value: Any) -> Any:
-            if isinstance(value, pd.DataFrame):
-                return {
-                    "rows": plain(value.index.tolist()),
-                    "columns": plain(list(value)),
-                    "values": plain(value.values),
-                }
-            return _plain(value)
+            if not isinstance(value, pd.DataFrame):
+                return _plain(value)
+            return {"rows": _plain(list(value.index)), "columns": _plain(list(value)), "values": _plain(value.values)}
 
         return super().to_dict() | {name: plain(getattr(self, name)) for name in self.small_results.split()}
 

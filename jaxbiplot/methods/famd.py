@@ -36,11 +36,11 @@ def famd(
     *,
     categorical: Any = None,
     classes: Any = None,
-    weights: Any = None,
-    supplementary: Any = None,
     missing: str = "fit",
     transform: Any = None,
     anomalies: Any = None,
+    weights: Any = None,
+    supplementary: Any = None,
     device: Any = None,
     **reading: Any,
 ) -> FAMDFit:

@@ -27,7 +27,7 @@ MOST_PARTIAL_AXES = 5  # Of each block.
 
 
 @storable
-class Blocks(NamedTuple):
+class BlockSet(NamedTuple):
     """The active blocks, then the supplementary ones. The arrays run over the variables of them all, as fitted first.
 
     Attributes:
@@ -106,7 +106,8 @@ class MFAFit(FactorialFit):
     @property
     def partial_axes(self) -> pd.DataFrame:
         """The correlations of each block's own first five components with the dimensions."""
-        blocks, found = self.blocks, {}
+        blocks = self.blocks
+        found: dict[tuple[Hashable, int], np.ndarray] = {}
         for number, (name, values, vectors) in enumerate(
             zip(blocks.names, blocks.eigenvalues, blocks.vectors, strict=True)
         ):
@@ -207,7 +208,7 @@ def mfa(
         blocks: A name for each block, and its columns; or on a grid, its fields. A block may be numeric, categorical or
             mixed, and is then scaled as in `pca`, `mca` or `famd`.
         standardize: True, False, or the blocks whose numeric variables are to be standardized.
-        supplementary: Blocks to compare with the others without fitting them.
+        supplementary: BlockSet to compare with the others without fitting them.
         categorical, classes, missing: As in `famd`.
         rank, weights, transform, anomalies, device, reading: As in `pca`.
     """
@@ -232,7 +233,7 @@ def mfa(
         table = replace(table, notes=(*table.notes, "Cells are weighted by area."))
     table.store.positions([*as_list(categorical), *(classes or ())])
 
-    def measure(count: int) -> tuple[Prepared, Spectrum, Blocks]:
+    def measure(count: int) -> tuple[Prepared, Spectrum, BlockSet]:
         columns = [column for own in members[:count] for column in own]
         unused = set(block_of) - set(columns)
 
@@ -261,7 +262,7 @@ def _weigh(
     names: list[Hashable],
     active: int,
     scaled: list[Hashable],
-) -> Blocks:
+) -> BlockSet:
     table = prepared.feed.table
     columns = owners(getattr(table, "derivation", None), table.variables)
     member = np.array([block_of[column] for column in columns])
@@ -284,10 +285,10 @@ def _weigh(
         vectors.append((left * signs(left))[:, : min(len(eigenvalues[-1]), MOST_PARTIAL_AXES)])
         weights[own] /= values[0] ** 2
     found = member, weights, root @ root.T, tuple(eigenvalues), tuple(vectors), tuple(unscaled)
-    return Blocks(tuple(names), active, table.variables, *found)
+    return BlockSet(tuple(names), active, table.variables, *found)
 
 
-def _with_supplementary(fitted: Blocks, every: Blocks) -> Blocks:
+def _with_supplementary(fitted: BlockSet, every: BlockSet) -> BlockSet:
     """The active blocks stay as they were fitted, though gaps in the others may have changed their estimates."""
     passive, width, active = np.flatnonzero(every.member >= fitted.active), len(fitted.variables), fitted.active
     order = [*Columns(every.variables).positions(fitted.variables), *passive]

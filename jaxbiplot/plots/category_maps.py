@@ -6,15 +6,33 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 
-from jaxbiplot.plots.canvas import RED
+from jaxbiplot.plots.canvas import AS_TEXT, RED, shorten
 from jaxbiplot.plots.extras import ExtraPoints
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.plots.looks import Layer, Layers, Look, Scene
 from jaxbiplot.wording import check_choice
 
-MOST_NAMED = 48
-INKS = ("#b2182b", "#1b7837", "#762a83", "#b35806", "#c51b7d", "#01665e", "#543005", "#4d4d4d")
+MOST_NAMED = 36
+_INKS = ("#1b7837", "#762a83", "#b35806", "#c51b7d", "#01665e", "#543005", "#4d4d4d", RED)  # The arrows' comes last.
+MARKERS = "o^vP"
+
+
+def ink(number: int) -> str:
+    """The color of a column or a block."""
+    return _INKS[number % len(_INKS)]
+
+
+def draw_blocks_key(ax: Axes, names: Sequence[Any], **place: Any) -> None:
+    """By default, in a row just above the axes."""
+    handles = [Line2D([], [], color=ink(k), marker=MARKERS[k % 4], ms=5, lw=1.1) for k in range(len(names))]
+    place = place or {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 8, "borderaxespad": 0, "borderpad": 0.2}
+    legend = Legend(ax, handles, [shorten(name, 14) for name in names], fontsize=8.5, frameon=False, **place)
+    for text in legend.get_texts():
+        text.update(AS_TEXT)
+    ax.add_artist(legend).set_clip_on(False)
 
 
 def category_names(fit: Any) -> list[str]:
@@ -40,7 +58,7 @@ class Categories(Layer):
     def draw(self, ax: Axes, labels: Labels, frame: np.ndarray, stretch: float) -> None:
         fit, names = self.fit, category_names(self.fit)
         numbers = {column: k for k, column in enumerate(dict.fromkeys(fit.columns[j] for j in self.shown))}
-        inks = np.array([RED if fit.method == "ca" else INKS[numbers.get(c, 0) % len(INKS)] for c in fit.columns])
+        inks = np.array([RED if fit.method == "ca" else ink(numbers.get(c, 0)) for c in fit.columns])
         for factor in getattr(fit.derivation, "factors", ()):
             classes = set(factor.names[: len(factor.levels) + 1] if factor.cut else ())
             if path := [j for j in self.shown if fit.variables[j] in classes]:

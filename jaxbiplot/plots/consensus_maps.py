@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from jaxbiplot.analysis.consensus import as_mfa
@@ -15,7 +14,7 @@ from jaxbiplot.engine.extremes import both_ends
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.plots.canvas import AS_TEXT, HALO, INK, MOST_MARKERS, Page, shorten, style
-from jaxbiplot.plots.category_maps import INKS, MixedLook
+from jaxbiplot.plots.category_maps import MARKERS, MixedLook, draw_blocks_key, ink
 from jaxbiplot.plots.cloud import MOST_LABELED
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.plots.loadings import draw_circle, in_plane
@@ -24,18 +23,7 @@ from jaxbiplot.tables.naming import unit_names
 from jaxbiplot.tables.reading import as_list
 from jaxbiplot.wording import counted
 
-_MOST_STARS, _MARKERS = 60, "o^vP"
-
-
-def _ink(block: int) -> str:
-    return (*INKS[1:], INKS[0])[block % len(INKS)]  # Red comes last, since the arrows have it.
-
-
-def _key(names: Sequence[Any], ax: Axes, **place: Any) -> None:
-    handles = [Line2D([], [], color=_ink(k), marker=_MARKERS[k % 4], ms=5, lw=1.1) for k in range(len(names))]
-    legend = ax.legend(handles, list(map(shorten, names)), fontsize=9, framealpha=0.9, edgecolor="none", **place)
-    for text in legend.get_texts():
-        text.update(AS_TEXT)
+_MOST_STARS = 60
 
 
 class Stars(Layer):
@@ -45,17 +33,21 @@ class Stars(Layer):
         fit = as_mfa(scene.fit)
         mapper, self.blocks = fit.partial_mapper(scene.data, scene.share), fit.block_names
         table, note = mapper.feed.table, "Lines lead from a unit to where each block alone would put it"
+        cropped = wanted is None and table.n_rows > MOST_MARKERS  # The farthest of so many would dwarf the cloud.
+        wanted = (1 if cropped else 2) if wanted is None else wanted
         if isinstance(wanted, int):
             check_count("partial", wanted, 1)
             rows = np.sort(both_ends(mapper, wanted))
-            note += f", for the {counted(wanted, 'unit')} that the blocks disagree on most, and least"
+            note += (
+                f", for the {counted(wanted, 'unit').removeprefix('1 ')} that the blocks disagree on most, and least"
+            )
         else:
             rows = np.unique(np.concatenate(find_units(table, as_list(wanted))))
         if len(rows) > _MOST_STARS:
             raise ValueError(f"partial= stands for {len(rows):,} rows, and a map has room for {_MOST_STARS}.")
         stars = np.asarray(mapper.on(table.numbers.take(rows)).array("coordinates"), float)
-        self.stars, self.notes = stars.reshape(len(rows), -1, 2), [f"{note}."]
-        self.points = self.stars.reshape(-1, 2)
+        self.stars, self.notes = stars.reshape(len(rows), -1, 2), [f"{note}{'; they may leave the frame' * cropped}."]
+        self.points = self.stars.mean(1) if cropped else self.stars.reshape(-1, 2)
         if table.n_rows <= MOST_MARKERS:
             self.names = [] if table.n_rows <= MOST_LABELED else np.array(unit_names(table))[rows].tolist()
         else:
@@ -64,23 +56,22 @@ class Stars(Layer):
     def draw(self, ax: Axes, labels: Labels, frame: np.ndarray, stretch: float) -> None:
         centers = self.stars.mean(1)
         for block, ends in enumerate(self.stars.transpose(1, 0, 2)):
-            look: dict[str, Any] = {"color": _ink(block), "marker": _MARKERS[block % 4], "ms": 5, "markevery": [1]}
+            look: dict[str, Any] = {"color": ink(block), "marker": MARKERS[block % 4], "ms": 5, "markevery": [1]}
             for line in np.stack([centers, ends], 2):
                 ax.plot(*line, **look, lw=1.1, path_effects=HALO, zorder=5.3, gid="partial")
         ax.scatter(centers[:, 0], centers[:, 1], s=24, color="white", edgecolors=INK, zorder=5.5, gid="consensus")
         for center, name in zip(centers, self.names, strict=False):
             labels.add_unit(center, name, apart=True)
-        _key(self.blocks, ax, loc="lower right", bbox_to_anchor=(1, 0.07))
-        ax.add_artist(ax.get_legend())  # type: ignore[arg-type]  # So that it outlives the legend of `color`.
+        draw_blocks_key(ax, self.blocks)
 
 
 class ConsensusLook(MixedLook):
-    """`partial` gives the units to join to their partial points: so many at each end of disagreement, or names."""
+    """`partial` gives the units to join to their partial points: so many at each end of disagreement, or a list."""
 
-    def __init__(self, fit: Any, data: Any, dims: Sequence[int] | None, scaling: str | None, partial: Any = 3):
+    def __init__(self, fit: Any, data: Any, dims: Sequence[int] | None, scaling: str | None, partial: Any = None):
         super().__init__(fit, data, dims, scaling)
         self.arrows = None if fit.has_arrow.sum() <= 12 else 12
-        if as_list(partial) not in ([], [0]) or (isinstance(partial, list) and partial):
+        if partial is None or (partial if isinstance(partial, int) else len(as_list(partial))):
             self.layers = [*self.layers, lambda scene: Stars(scene, partial)]
 
 
@@ -106,15 +97,15 @@ def block_plot(fit: Fit, dims: Sequence[int] | None = None) -> Figure:
 
     shares = (fit if fit.rank > 2 else plane).block_contributions.iloc[:, :6]  # type: ignore[attr-defined]
     for block, (own, below) in enumerate(zip(shares.values, shares.values.cumsum(0) - shares.values, strict=True)):
-        bars = middle.bar(list(shares), own, 0.7, below, color=_ink(block), edgecolor="white")
+        bars = middle.bar(list(shares), own, 0.7, below, color=ink(block), edgecolor="white")
         middle.bar_label(bars, [f"{v:.0%}" * bool(v > 0.05) for v in own], label_type="center", color="white", size=8)
     style(middle)
     middle.set_ylim(0, 1)
     middle.yaxis.set_major_formatter(PercentFormatter(1))
-    _key(names[:-1], middle, loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=3)
+    draw_blocks_key(middle, names[:-1], loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=3)
 
     axes = plane.partial_axes.query("component <= 2")
     number = {name: k for k, name in enumerate(plane.blocks.names)}
     words = [f"{shorten(block, 14)} {component}" for block, component in axes.index]
-    draw_circle(right, plane, axes.to_numpy(), words, [_ink(number[block]) for block, _ in axes.index], size=8)
+    draw_circle(right, plane, axes.to_numpy(), words, [ink(number[block]) for block, _ in axes.index], size=8)
     return page

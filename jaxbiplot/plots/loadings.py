@@ -14,7 +14,7 @@ from jaxbiplot.analysis.extraneous import supplementary as place
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.plots.arrows import choose_arrows, draw_arrow, label_size
 from jaxbiplot.plots.canvas import AS_TEXT, BLUE, FAINT, GRAY, INK, RED, Page, root_figure, shorten, style
-from jaxbiplot.plots.category_maps import INKS
+from jaxbiplot.plots.category_maps import draw_blocks_key, ink
 from jaxbiplot.plots.extras import TEAL
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.wording import listed
@@ -36,9 +36,9 @@ def draw_circle(ax: Axes, fit: Fit, tips: np.ndarray, names: Sequence[Any], inks
         axis.set_ticks([-1, -0.5, 0, 0.5, 1])
         axis.set_label_text(f"Correlation with {fit.names[k]} ({fit.explained[fit.dims[k] - 1]:.1%})", fontsize=10)
     labels = Labels(ax, backed=False)
-    for tip, name, ink in zip(tips, names, inks, strict=True):
-        draw_arrow(ax, tip, 1.2 if len(tips) <= 16 else 0.9, ink, "arrow")
-        labels.add_arrow(tip, name, "", size, ink)
+    for tip, name, color in zip(tips, names, inks, strict=True):
+        draw_arrow(ax, tip, 1.2 if len(tips) <= 16 else 0.9, color, "arrow")
+        labels.add_arrow(tip, name, "", size, color)
     labels.arrange()
 
 
@@ -68,10 +68,10 @@ def loading_plot(
     drawn = [tips[chosen]]
     if blocks := getattr(plane, "blocks", None):
         extra = np.arange(len(tips), len(blocks.variables))[:12]
-        inks = [(*INKS[1:], INKS[0])[number % len(INKS)] for number in blocks.member[[*chosen, *extra]]]
+        inks = [ink(number) for number in blocks.member[[*chosen, *extra]]]
         names += [f"({blocks.variables[j]})" for j in extra]
         drawn.append(plane.all_correlations[extra])
-        notes += ["Each block has a color."] + ["Names in brackets are of supplementary blocks."] * bool(len(extra))
+        notes += ["Names in brackets are of supplementary blocks."] * bool(len(extra))
     if supplementary is not None:
         found = place(plane, None if supplementary is True else supplementary).correlations.dropna()
         names, inks, drawn = [*names, *found.index], inks + [TEAL] * len(found), [*drawn, found.to_numpy()]
@@ -79,8 +79,10 @@ def loading_plot(
     if ax is None:
         ax = Page(9, 8).add_axes((0.09, 0.11, 0.88, 0.82))
         title = f"Loadings of {shorten(fit.account.name, 50)}"
-        ax.set_title(title, loc="left", fontsize=12, fontweight="bold", pad=12, **AS_TEXT)
+        ax.set_title(title, loc="left", fontsize=12, fontweight="bold", pad=20, **AS_TEXT)
     ax.annotate(" ".join(notes), (0, 0), (0, -48), "axes fraction", "offset points", size=8, color=FAINT, **AS_TEXT)
+    if blocks:
+        draw_blocks_key(ax, blocks.names)
     others = np.delete(tips, chosen, 0)[:: max(len(tips) // 20_000, 1)]
     ax.scatter(others[:, 0], others[:, 1], s=5, color=RED, alpha=0.45, linewidths=0, gid="tips")
     draw_circle(ax, plane, np.vstack(drawn), names, inks, label_size(len(names)))
@@ -95,14 +97,15 @@ def plot_dimensions(found: Dimensions, ax: Axes | None = None, title: str | None
     table = found.table.head(most)
     style(ax)
     ax.plot(table.index, table["explained"], color=BLUE, marker="o", markersize=4, lw=1.4, label="the fit")
-    ax.plot(table.index, table["broken_stick"], color=RED, lw=1, ls="--", label="broken stick")
+    if "broken stick" in found.rules:
+        ax.plot(table.index, table["broken_stick"], color=RED, lw=1, ls="--", label="broken stick")
     if "above average" in found.rules:
         ax.axhline(found.average, color=FAINT, lw=1, ls=":", label="average")
     for count in {count for count in found.rules if count is not None and count <= len(table)}:
         words = ", ".join(rule for rule, own in found.rules.items() if own == count)
         ax.axvline(count + 0.5, color=GRAY, lw=0.8, zorder=0)
         place_at = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "xytext": (2, 0)}
-        ax.annotate(words, (count + 0.5, 1), rotation=90, va="top", size=8, color=INK, **place_at)  # type: ignore[arg-type]
+        ax.annotate(words, (count + 0.5, 0.02), rotation=90, va="bottom", size=8, color=INK, **place_at)  # type: ignore[arg-type]
     ax.set(xlim=(0.4, len(table) + 0.9), ylim=(0, None), xlabel="Dimension", ylabel="Share of the variance")
     ax.xaxis.set_major_locator(MaxNLocator(20, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))

@@ -38,7 +38,7 @@ class DerivedStore(Store):
         self.names, self.chosen = derivation.names, np.arange(len(derivation.names))
         self.types = (FLOAT64,) * len(self.names)
 
-    def _of(self, raw: Piece) -> Piece:
+    def of(self, raw: Piece) -> Piece:
         piece = self.as_piece.__new__(self.as_piece)
         vars(piece).update(vars(self), raw=raw, n_rows=raw.n_rows)
         return piece
@@ -52,17 +52,17 @@ class DerivedStore(Store):
         return fewer
 
     def pieces(self, rows: int) -> Iterator[Piece]:
-        return map(self._of, self.raw.pieces(rows))
+        return map(self.of, self.raw.pieces(rows))
 
     def take(self, rows: np.ndarray) -> Piece:
-        return self._of(self.raw.take(rows))
+        return self.of(self.raw.take(rows))
 
     @cached_property
     def sample_rows(self) -> np.ndarray:
         return self.raw.sample_rows
 
     def sample(self) -> Piece:
-        return self._of(self.raw.sample())
+        return self.of(self.raw.sample())
 
     def stamp(self) -> Hashable:
         return self.raw.stamp()
@@ -70,7 +70,7 @@ class DerivedStore(Store):
 
 class DerivedPiece(DerivedStore, Piece):
     def cut(self, start: int, stop: int) -> Piece:
-        return self._of(self.raw.cut(start, stop))
+        return self.of(self.raw.cut(start, stop))
 
     def to_pandas(self) -> Any:
         return ArrayStore(self.to_numpy(), None, self.names).to_pandas()
@@ -93,14 +93,9 @@ class DerivedTable(Table):
 
     @cached_property
     def numbers(self) -> Store:
-        if isinstance(self.store, DerivedStore) or self._taken:
+        if isinstance(self.store, DerivedStore):
             return self.store
         return self.store.derive(_derive, self.derivation, self.variables)
-
-    @property
-    def _taken(self) -> bool:
-        """Whether the store is some rows of `numbers`, as they come back from a cluster."""
-        return self.store.names == self.variables and not set(self.derivation.columns) <= set(self.variables)
 
     @property
     def stored_type(self) -> np.dtype[Any]:
@@ -120,5 +115,6 @@ class DerivedTable(Table):
 def derived(table: Table, derivation: Derivation, *notes: str) -> DerivedTable:
     """The derivation has dealt with missing-value codes, so none is looked for again."""
     kept = {field.name: getattr(table, field.name) for field in fields(Table)}
-    own = {"variables": derivation.names, "na_values": (), "notes": (*table.notes, *notes)}
-    return DerivedTable(**kept | own | dict.fromkeys(("grid", "recipe", "column_weights")), derivation=derivation)
+    own: dict[str, Any] = {"variables": derivation.names, "na_values": (), "notes": (*table.notes, *notes)}
+    own |= dict.fromkeys(("grid", "recipe", "column_weights"))
+    return DerivedTable(**kept | own, derivation=derivation)

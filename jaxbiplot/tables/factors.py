@@ -23,7 +23,7 @@ BLOCK_BYTES = 16 << 20
 _RUN = 1 << 17
 
 
-def _columns(piece: Piece) -> Iterator[Any]:
+def _columns(piece: Store) -> Iterator[Any]:
     return iter(piece.table.columns) if isinstance(piece, ArrowStore) else (c for _, c in piece.to_pandas().items())
 
 
@@ -141,12 +141,10 @@ class Factor:
         for edge in np.array(self.levels, cells.dtype):
             out += cells > edge
         out[np.isnan(cells)] = self.gap
-        if self.codes and len(rows := np.flatnonzero(abs(cells) >= 0.99 * min(map(abs, self.codes)))):
-            far = cells[rows]
-            near = [
-                code for code in self.codes if float(far.min()) - 1 <= code <= float(far.max()) + 1 or abs(code) > 1e6
-            ]
-            out[rows[is_code(far[:, None], near).any(1)]] = self.gap
+        low, high = float(np.fmin.reduce(cells, initial=np.inf)), float(np.fmax.reduce(cells, initial=-np.inf))
+        for code in self.codes:
+            if low - 1e-6 * abs(low) <= code <= high + 1e-6 * abs(high):
+                out[is_code(cells, code)] = self.gap
 
 
 @dataclass(frozen=True, eq=False)

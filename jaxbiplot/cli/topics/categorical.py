@@ -27,7 +27,7 @@ def add_commands(command: Any) -> None:
     add("--standardize", type=as_names, nargs="?", const=True, metavar="NAME,NAME", help="only these (default: all)")
     add("--no-standardize", dest="standardize", action="store_false", help="only center the numeric variables")
     add("--consensus", type=int, metavar="K", help="list the K units that the blocks disagree on most, and least")
-    add("--partial", type=int, metavar="K", help="draw the partial points of as many (default: 3)")
+    add("--partial", type=int, metavar="K", help="draw the partial points of as many; 0 for none")
     add("--block-plot", type=Path, metavar="FILE", help="draw the blocks' RV, contributions and partial axes")
     for parser in (ca, mca, famd, mfa):
         parser.set_defaults(handler=_fit)
