@@ -80,7 +80,7 @@ def _fit(options: Options) -> None:
     if method == "mfa":
         if len(blocks := dict(options["block"])) < len(options["block"]) or "variables" in own:
             raise ValueError("Name each block once in --block, which takes the place of --variables.")
-        own["blocks"], options["look"] = blocks, given(options, "partial")
+        own["blocks"], options["look"] = blocks, options.get("look", {}) | given(options, "partial")
     # The method chooses its columns, since text may be among them.
     reading = {name: value for name, value in options.items() if name not in ("variables", "supplementary")}
     named = given(own, "variables blocks rows columns") and not given(options, "into transpose")
