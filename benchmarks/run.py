@@ -24,10 +24,11 @@ import numpy as np
 import archive_cases
 import batches_cases
 import cases
+import categories_cases
 import station_cases
 from cases import OURS, SHOWCASE
 
-CASES = cases.CASES | station_cases.CASES | archive_cases.CASES | batches_cases.CASES
+CASES = cases.CASES | station_cases.CASES | archive_cases.CASES | batches_cases.CASES | categories_cases.CASES
 
 
 def call(*arguments: object) -> Any:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.classification import confusion as confusion
     from jaxbiplot.analysis.combinations import combinations as combinations
     from jaxbiplot.analysis.comparison import compare as compare
+    from jaxbiplot.analysis.consensus import consensus as consensus
     from jaxbiplot.analysis.diagnosis import diagnose as diagnose
+    from jaxbiplot.analysis.dimensionality import dimensions as dimensions
     from jaxbiplot.analysis.export import export as export
     from jaxbiplot.analysis.extraneous import supplementary as supplementary
     from jaxbiplot.analysis.linkage import cluster as cluster
@@ -33,11 +35,15 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.sheaves import sheaves as sheaves
     from jaxbiplot.methods.aod import aod as aod
     from jaxbiplot.methods.batches import batches as batches
+    from jaxbiplot.methods.ca import ca as ca
     from jaxbiplot.methods.canonical import cva as cva
     from jaxbiplot.methods.factors import factor_analysis as factor_analysis
+    from jaxbiplot.methods.famd import famd as famd
     from jaxbiplot.methods.fit import Fit as Fit
+    from jaxbiplot.methods.mca import mca as mca
     from jaxbiplot.methods.merging import merge as merge
     from jaxbiplot.methods.merging import update as update
+    from jaxbiplot.methods.mfa import mfa as mfa
     from jaxbiplot.methods.pca import pca as pca
     from jaxbiplot.methods.saving import load as load
     from jaxbiplot.methods.saving import save as save
@@ -47,11 +53,13 @@ if TYPE_CHECKING:
     from jaxbiplot.plots.batches import spread_level as spread_level
     from jaxbiplot.plots.bimodel import bimodel as bimodel
     from jaxbiplot.plots.biplot import plot as plot
+    from jaxbiplot.plots.consensus_maps import block_plot as block_plot
     from jaxbiplot.plots.eofs import eof_maps as eof_maps
     from jaxbiplot.plots.likeness import plot_distances as plot_distances
     from jaxbiplot.plots.likeness import plot_neighbors as plot_neighbors
     from jaxbiplot.plots.likeness import plot_separation as plot_separation
     from jaxbiplot.plots.linkage import dendrogram as dendrogram
+    from jaxbiplot.plots.loadings import loading_plot as loading_plot
     from jaxbiplot.plots.scree import scree as scree
     from jaxbiplot.tables.examples import gabriel_temperatures as gabriel_temperatures
     from jaxbiplot.tables.examples import simulate_stations as simulate_stations
@@ -69,24 +77,32 @@ _MODULES = {
     "aod": "methods.aod",
     "batches": "methods.batches",
     "bimodel": "plots.bimodel",
+    "block_plot": "plots.consensus_maps",
+    "ca": "methods.ca",
     "classify": "analysis.classification",
     "cluster": "analysis.linkage",
     "combinations": "analysis.combinations",
     "compare": "analysis.comparison",
     "confusion": "analysis.classification",
+    "consensus": "analysis.consensus",
     "cva": "methods.canonical",
     "dendrogram": "plots.linkage",
     "diagnose": "analysis.diagnosis",
+    "dimensions": "analysis.dimensionality",
     "eof_maps": "plots.eofs",
     "export": "analysis.export",
     "factor_analysis": "methods.factors",
+    "famd": "methods.famd",
     "fit_model": "methods.two_way",
     "gabriel_temperatures": "tables.examples",
     "group_distances": "analysis.medians",
     "h_plots": "plots.batches",
     "load": "methods.saving",
+    "loading_plot": "plots.loadings",
     "manova": "analysis.manova",
+    "mca": "methods.mca",
     "merge": "methods.merging",
+    "mfa": "methods.mfa",
     "neighbors": "analysis.neighbors",
     "north": "analysis.north",
     "outliers": "analysis.outliers",

@@ -170,7 +170,11 @@ def _categories(
             scores = means * wide.score_scale
             lengths = np.linalg.norm(scores, axis=1) if complete else np.full(len(order), np.nan)
             predictivity = (scores[:, :rank] ** 2).sum(1) / lengths**2
-        rows.append(np.column_stack([means[:, :rank], scores[:, :rank], tests, sizes, lengths, predictivity]))
+        rows.append(
+            np.column_stack(
+                [means[:, :rank] * fit.category_scale, scores[:, :rank], tests, sizes, lengths, predictivity]
+            )
+        )
     index = pd.MultiIndex.from_tuples(labels, names=["column", "category"])
     *by_dimension, summary = np.split(np.vstack([np.empty((0, 3 * rank + 3)), *rows]), rank * np.arange(1, 4), axis=1)
     return (

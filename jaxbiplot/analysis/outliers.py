@@ -43,6 +43,7 @@ def outliers(fit: Fit, k: int = 10, data: Any = None) -> pd.DataFrame:
         results = pd.DataFrame(values, columns=names)
     results = results.astype({"freedom": int})
     results["probability"] = np.exp(-surprise(results["distance"].to_numpy(float), results["freedom"].to_numpy()))
+    results = results if fit.normal_distances else results.drop(columns=["freedom", "probability"])
     if table.labels:
         labels = table.store.select(table.labels).take(rows).to_pandas().reset_index(drop=True)
         results = pd.concat([label_frame(labels, results.columns, with_index=False), results], axis=1)

@@ -15,6 +15,7 @@ Options = dict[str, Any]
 _FIGURES, _TABLES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".webp"), (".parquet", ".csv")
 _FORMATS = {"output": _FIGURES, "scree": _FIGURES, "maps": _FIGURES, "export": (*_TABLES, ".nc"), "save": (".npz",)}
 _FORMATS |= {"h_plots": _FIGURES, "spread_level": _FIGURES}
+_FORMATS |= {"loading_plot": _FIGURES, "block_plot": _FIGURES}
 _READ = "na_values where sheet stations keep_estimated keep_flagged units area_weights client"
 _PIVOT = "into values station time element combine coverage date_format"
 _FIT = "weights column_weights transform anomalies missing min_observed "
@@ -53,7 +54,9 @@ def check_outputs(options: Options, sources: Sequence[Path]) -> None:
     for option, path in outputs.items():
         formats = _TABLES if options["command"] == "read" else _FORMATS[option]
         if path.suffix.lower() not in formats:
-            raise ValueError(f"Cannot write {path}: --{option} takes a name that ends in {', '.join(formats)}.")
+            raise ValueError(
+                f"Cannot write {path}: --{option.replace('_', '-')} takes a name that ends in {', '.join(formats)}."
+            )
         check_destination(path, sources)
 
 
@@ -136,6 +139,10 @@ def report(options: Options, fit: "jb.Fit", **more: Any) -> None:
     lists = {"north": jb.north(fit).rename_axis("dimension")} if "north" in options else {}
     if "outliers" in options:
         lists["outliers"] = jb.outliers(fit, options["outliers"])
+    if "consensus" in options:
+        lists["consensus"] = jb.consensus(fit, options["consensus"])
+    if "dimensions" in options:
+        lists["dimensions"] = jb.dimensions(fit).rules.to_frame()
     if "save" in options:
         jb.save(fit, options["save"])
     if not options.get("json"):
@@ -154,6 +161,8 @@ def _write(options: Options, fit: "jb.Fit", data: "jb.Table | None") -> None:
         jb.plot(fit, data=data, **look).savefig(options["output"])
     if "scree" in options:
         jb.scree(fit, errors="north" in options).savefig(options["scree"])
+    for name in given(options, "loading_plot block_plot"):
+        getattr(jb, name)(fit, dims=options.get("dims")).savefig(options[name])
     if "maps" in options:
         jb.eof_maps(fit, data).savefig(options["maps"])
     if "export" in options:

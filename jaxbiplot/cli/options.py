@@ -161,6 +161,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="draw the biplot: .png, .pdf, .svg, .jpg or .webp")
     add("--scree", type=Path, metavar="FILE", help="draw the scree plot")
+    add("--loading-plot", type=Path, metavar="FILE", help="draw the variables' correlations with two dimensions")
     add("--maps", type=Path, metavar="FILE", help="draw a grid's EOF maps and their series")
     add("--export", type=Path, metavar="FILE", help="write each row's results: .parquet or .csv; for a grid also .nc")
     add("--outliers", type=int, metavar="K", help="list the K most unusual units")
@@ -169,4 +170,5 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 def add_summary(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the result").add_argument
     add("--save", type=Path, metavar="FILE", help="keep the fit, for project, update and merge: .npz")
+    add("--dimensions", action="store_true", help="list how many dimensions each rule of thumb would keep")
     add("--json", action="store_true", help="print the summary as JSON")

@@ -17,7 +17,6 @@ from jaxbiplot.engine.feed import Feed, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
-from jaxbiplot.tables.recipes import TransformedPiece
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank
@@ -103,7 +102,7 @@ class Mapper:
 
         def use(part: Part, results: Results) -> None:
             _copy(results, wanted, own := out[:, part.start : part.start + part.count])
-            if wanted == ("fitted",) and isinstance(part.piece, TransformedPiece):
+            if wanted == ("fitted",) and hasattr(part.piece, "restore"):
                 part.piece.restore(own.T)
 
         if out.size:

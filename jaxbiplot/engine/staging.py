@@ -8,6 +8,7 @@ import numpy as np
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot_kernels.blocks import Block, Layout, window
+from jaxbiplot_kernels.indicators import CodedBlock
 
 ALIGNMENT = 64  # XLA reads host memory in place only from such an address, and otherwise copies it slowly.
 MOST_VARIABLES = 1 << 26  # Eight rows of this many cells still have 32-bit positions.
@@ -70,13 +71,17 @@ class Stage:
         self.buffer: np.ndarray | None = None
 
     def block(self, piece: Piece, start: int, weights: np.ndarray | None) -> Block:
-        if isinstance(piece, DeviceStore):
+        kind, codes = Block, []
+        if hasattr(piece, "coded"):  # Categories travel as their codes.
+            (values, *codes), offset, kind = piece.coded(self.layout.rows), 0, CodedBlock
+        elif isinstance(piece, DeviceStore):
             values = window(piece.array, piece.first, piece.columns, rows=self.layout.rows, dtype=self.dtype)
             offset = 0
         else:
             values, offset = self._in_place(start) or (self._copy(piece), 0)
         weights = None if weights is None else self.pad(weights)
-        block = Block(values, offset, piece.n_rows, weights, self.layout, (self.first + start) // self.layout.tile)
+        tile = (self.first + start) // self.layout.tile
+        block = kind(values, offset, piece.n_rows, weights, self.layout, tile, *codes)
         return jax.device_put(block, self.device) if self.layout.at_once else block
 
     def pad(self, column: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import Prepared
 from jaxbiplot.methods.source import read_for, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
-from jaxbiplot.methods.summary import _grid, _plain
+from jaxbiplot.methods.summary import _grid
 from jaxbiplot.tables.derived import derived
 from jaxbiplot.tables.factors import Coding
 from jaxbiplot.tables.reading import as_list
@@ -100,8 +100,8 @@ class FactorialFit(Fit):
     def to_dict(self) -> dict[str, Any]:
         def plain(value: Any) -> Any:
             if not isinstance(value, pd.DataFrame):
-                return _plain(value)
-            return {"rows": _plain(list(value.index)), "columns": _plain(list(value)), "values": _plain(value.values)}
+                return plain(value)
+            return {"rows": plain(list(value.index)), "columns": plain(list(value)), "values": plain(value.values)}
 
         return super().to_dict() | {name: plain(getattr(self, name)) for name in self.small_results.split()}
 

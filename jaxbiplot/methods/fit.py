@@ -25,6 +25,7 @@ from jaxbiplot.methods.summary import describe, notes, summarize, treatment
 from jaxbiplot.tables.grids.geometry import Grid, Side, list_side
 from jaxbiplot.tables.recipes import Recipe
 from jaxbiplot.tables.store import FLOAT64
+from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import check_choice, counted
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank
@@ -48,6 +49,7 @@ class Fit:
 
     method: ClassVar[str] = "pca"
     look: ClassVar[str] = "looks.Look"  # The module and class in `plots` that say how to draw it.
+    normal_distances: ClassVar[bool] = True  # Whether squared distances would be chi-squared, were the rows normal.
 
     variables: tuple[Hashable, ...]
     n_units: int
@@ -262,6 +264,15 @@ class Fit:
         return np.sqrt(self.variances)
 
     @property
+    def category_scale(self) -> np.ndarray:
+        """Where a category is drawn, over the mean of its units' coordinates."""
+        return np.ones(self.rank)
+
+    @property
+    def has_arrow(self) -> np.ndarray:
+        return self.std > 0
+
+    @property
     def measures(self) -> tuple[str, ...]:
         """What `project` gives after the coordinates."""
         return ("distance", "predictivity") + (("residual",) if self.spectrum.whitener is None else ())
@@ -285,13 +296,17 @@ class Fit:
             values = widen(values, np.array([name in kept for name in columns]))
         return mapper.feed.table.wrap(values, columns)
 
+    def matched(self, data: Any) -> Table:
+        """New data, with the fit's variables."""
+        table = match(data, self.variables, self.account, self.grid)
+        return table if self.recipe is None else with_fitted_recipe(table, self.recipe)
+
     def mapper(self, data: Any = None, stretch: np.ndarray | None = None) -> Mapper:
         """The map of a row, bound to the data. `stretch` multiplies the coordinates."""
         account = self.account
         if data is not None:
             device = None if self.source is None else self.source.feed.device
-            table = match(data, self.variables, account, self.grid)
-            feed = Feed(table if self.recipe is None else with_fitted_recipe(table, self.recipe), device)
+            feed = Feed(self.matched(data), device)
         elif self.source is None:
             raise ValueError("A loaded or merged fit has no rows of its own. Pass them as data=.")
         else:

@@ -18,9 +18,9 @@ MOST_ARROWS, SELECTED_ARROWS = 36, 20
 _MOST_DOTS = 20_000
 
 
-def choose_arrows(fit: Fit, vectors: np.ndarray, wanted: Any) -> np.ndarray:
+def choose_arrows(fit: Fit, vectors: np.ndarray, wanted: Any, among: np.ndarray | None = None) -> np.ndarray:
     """Positions of the variables to draw: those named, all of a few, or so many that spread over all the tips."""
-    drawable = np.flatnonzero(fit.std > 0)
+    drawable = np.flatnonzero(fit.has_arrow if among is None else among)
     if wanted is not None and not isinstance(wanted, int):
         named = Columns(fit.variables).positions(as_list(wanted))
         return np.intersect1d(named, drawable)
@@ -43,7 +43,7 @@ def label_size(arrows: int) -> float:
 
 def draw_arrows(ax: Axes, labels: Labels, fit: Fit, tips: np.ndarray, chosen: np.ndarray) -> None:
     """The chosen arrows, and a dot at the tip of each other."""
-    others = np.setdiff1d(np.flatnonzero(fit.std > 0), chosen)
+    others = np.setdiff1d(np.flatnonzero(fit.has_arrow), chosen)
     if len(others) and len(chosen):
         dots = tips[others[:: -(-len(others) // _MOST_DOTS)]]
         ax.scatter(dots[:, 0], dots[:, 1], s=4, color=RED, alpha=0.45, linewidths=0, zorder=3, gid="tips")

@@ -235,7 +235,7 @@ def _describe(fit: Fit, name: str, stretch: float, arrows: int) -> list[str]:
     sentences = [f"{name} of {counted(fit.account.n_rows, 'row')} read; {fit.treatment}."]
     if arrows:
         sentences.append(f"Arrows are stretched × {stretch:g} on both axes.")
-    if 0 < arrows < (varying := int((fit.std > 0).sum())):
+    if 0 < arrows < (varying := int(fit.has_arrow.sum())):
         sentences.append(f"{arrows} of {varying:,} arrows are drawn; dots show the tips of the others.")
     return sentences + fit.notes
 

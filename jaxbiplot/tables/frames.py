@@ -76,7 +76,9 @@ class FrameStore(Piece):
         if max(columns) >= self.frame.shape[1] or tuple(self.frame.columns[columns]) != self.names:
             return "columns have moved"
         rows = self.frame.iloc[stamp_rows(len(self.frame), len(columns))]
-        return len(self.frame), zlib.crc32(FrameStore(rows, columns, self.names, self.types).to_numpy().tobytes("A"))
+        own, text = FrameStore(rows, columns, self.names, self.types), any(kind is None for kind in self.types)
+        cells = pd.util.hash_pandas_object(own.to_pandas(), index=False) if text else own
+        return len(self.frame), zlib.crc32(cells.to_numpy().tobytes("A"))
 
     def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
         return labeled(values, names, self.frame.index)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.tables.arrow import ArrowStore
+from jaxbiplot.tables.derived import DerivedPiece
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.tables.joined import JoinedPiece
 from jaxbiplot.tables.store import Piece, float_type
@@ -23,6 +24,8 @@ def stack(pieces: Sequence[Any]) -> Piece:
     if isinstance(first, JoinedPiece):
         sides = zip(*(piece.stores for piece in pieces), strict=True)
         return JoinedPiece(list(map(stack, sides)), first.names, first.types)
+    if isinstance(first, DerivedPiece):
+        return first.of(stack([piece.raw for piece in pieces]))
     if isinstance(first, ArrayStore):
         arrays = [piece.to_numpy(float_type(first.array.dtype)) for piece in pieces]
         return ArrayStore(np.concatenate(arrays), None, first.names, first.types)
