@@ -26,9 +26,11 @@ import batches_cases
 import cases
 import categories_cases
 import station_cases
+import units_cases
 from cases import OURS, SHOWCASE
 
-CASES = cases.CASES | station_cases.CASES | archive_cases.CASES | batches_cases.CASES | categories_cases.CASES
+_TOPICS = cases, station_cases, archive_cases, units_cases, batches_cases, categories_cases
+CASES = {name: case for topic in _TOPICS for name, case in topic.CASES.items()}
 
 
 def call(*arguments: object) -> Any:

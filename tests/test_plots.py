@@ -211,3 +211,11 @@ def test_scree():
     assert_allclose([bar.get_height() for bar in figure.axes[0].patches], fit.explained)
     assert_allclose(figure.axes[0].lines[0].get_ydata(), fit.explained.cumsum())
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_units_that_coincide_get_circles():
+    x = np.random.default_rng(0).choice([0.0, 1], (5000, 2), p=[0.8, 0.2])
+    fit = jb.pca(x * [2, 1])
+    (circles,) = (each for each in jb.plot(fit).axes[0].collections if each.get_gid() == "stacks")
+    assert len(circles.get_offsets()) == 4
+    assert circles.get_offsets().data[0] == pytest.approx(fit.coordinates(np.zeros((1, 2)))[0], abs=0.02)

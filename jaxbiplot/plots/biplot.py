@@ -145,7 +145,7 @@ def plot(
     if mark is None:
         marks = cloud.landmarks(mapper, points, box)
 
-    totals = None
+    totals, stacked = None, []
     if table.n_rows <= cloud.MOST_MARKERS:
         box = with_shape(box, width, height)
         edge = sample[cloud.outside(box, sample)].clip(*box.T)
@@ -169,7 +169,7 @@ def plot(
     if totals is None:
         cloud.draw_markers(ax, labels, box, points, mapper, coloring, named=mark is None)
     else:
-        cloud.draw_raster(ax, box, totals, coloring)
+        stacked = cloud.draw_raster(ax, box, totals, coloring)
         totals = totals[1:-1, 1:-1]
     cloud.draw_clipped(ax, edge)
     cloud.draw_marks(ax, labels, box, marks)
@@ -185,6 +185,7 @@ def plot(
         *([] if data is None else [f"Drawn: {units:,} of the {counted(table.n_rows, 'row')} of {table.name}."]),
         *([f"{counted(clipped, 'unit')} outside the frame, marked × on its edge."] if clipped else []),
         *coloring.notes(totals),
+        *stacked,
     ]
     key_width = 0.4 if totals is None and color is None else coloring.key_width
     lines = textwrap.wrap(" ".join(sentences), int((width / dpi + key_width - 0.4) * 72 / (0.53 * _CAPTION_SIZE)))

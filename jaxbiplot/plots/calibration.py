@@ -26,6 +26,8 @@ class CalibratedAxes(Layer):
         self.scene, self.vectors = scene, scene.fit.arrows / scene.share
         self.chosen = choose_arrows(scene.fit, self.vectors, MOST_AXES if wanted is True else wanted)
         self.chosen = self.chosen[np.hypot(*self.vectors[self.chosen].T) > 0]
+        if not len(self.chosen):
+            raise ValueError("axes= needs numeric variables that vary, and has none to draw.")
         recipe = scene.fit.recipe
         self.anomalies = recipe is not None and (recipe.groups is not None or recipe.across is not None)
         read = "fitted anomaly" if self.anomalies else "fitted value"

@@ -66,9 +66,22 @@ def dots_per_pixel(units: int) -> int:
     return 2 if units > 200_000 else 3 if units > 30_000 else 4
 
 
-def draw_raster(ax: Axes, frame: np.ndarray, totals: np.ndarray, coloring: Density) -> None:
+def draw_raster(ax: Axes, frame: np.ndarray, totals: np.ndarray, coloring: Density) -> list[str]:
+    """Returns sentences for the caption. Units that share a few places, as categories make them do, get circles."""
     image = coloring.shade(totals[1:-1, 1:-1])
     ax.imshow(image, origin="lower", extent=tuple(frame.ravel()), interpolation="auto", zorder=1, gid="raster")
+    counts = coloring.counts(totals[1:-1, 1:-1])
+    if not 0 < np.count_nonzero(counts) <= min(MOST_MARKERS, counts.sum() / 10):
+        return []
+    places = np.argwhere(counts)
+    up, across = places[np.argsort(-counts[counts > 0])].T
+    x, y = (
+        frame[:, :1]
+        + (np.array([across, up]) + 0.5) / np.array(counts.shape)[::-1, None] * np.ptp(frame, axis=1)[:, None]
+    )
+    areas, colors = 6 + 400 * counts[up, across] / counts.max(), image[up, across, :3] / 255
+    ax.scatter(x, y, areas, colors, alpha=0.75, edgecolors="white", linewidths=0.3, zorder=1.2, gid="stacks")
+    return ["Many units coincide; a circle's area grows with their number."]
 
 
 def clipped_pixels(frame: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, int]:

@@ -90,10 +90,10 @@ def _comparable(column: pd.Series, values: list[Any]) -> tuple[np.ndarray | pd.S
         if not isinstance(value, {"numbers": int | float, "text": str, "dates": ()}[kind]):
             example = {"numbers": "a number without quotes", "text": "text in quotes", "dates": "'1990-01-31'"}[kind]
             raise ValueError(f"Column {column.name!r} holds {kind}, so compare it with {example}, not with {value!r}.")
-    return plain(column), values
+    return _plain(column), values
 
 
-def plain(column: pd.Series) -> np.ndarray | pd.Series:
+def _plain(column: pd.Series) -> np.ndarray | pd.Series:
     kind = _kind(column)
     if kind == "numbers":
         return column.to_numpy(float) if column.dtype == object else np.asarray(column)
@@ -116,7 +116,7 @@ def _compare(compare: Callable[..., Any], column: pd.Series, other: Any) -> Any:
         if paired:
             if _kind(column[known]) != _kind(other[known]):
                 raise ValueError(f"Columns {column.name!r} and {other.name!r} hold different kinds of value.")
-            return compare(plain(column[known]), plain(other[known]))
+            return compare(_plain(column[known]), _plain(other[known]))
         cells, (value,) = _comparable(column[known], [other])
         return compare(cells.astype(value.dtype) if isinstance(value, np.datetime64) else cells, value)
 
