@@ -303,3 +303,13 @@ def test_commands(tmp_path, capsys):
     assert_allclose(run("distances", "--groups", "station")["data"], jb.group_distances(fit, "station").medians)
     assert run("cluster", "-k", "3", "-o", str(tmp_path / "tree.png"))["index"] == [1, 2, 3]
     assert (tmp_path / "tree.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("method", ["mca", "famd"])
+def test_neighbors_among_categories(method):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.choice(list("xyz"), (60, 4)), columns=list("abcd")).assign(e=random.random(60))
+    fit = getattr(jb, method)(frame)
+    scores = fit.view(*range(1, fit.distance_rank + 1)).coordinates().to_numpy()
+    nearest = np.sort(np.linalg.norm(scores - scores[3], axis=1))[1:4]
+    assert_allclose(jb.neighbors(fit, {"row": 3}, 3)["distance"], nearest, atol=1e-9)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxbiplot.analysis.export import _labels, _writer
+from jaxbiplot.analysis.export import arrow_labels, block_writer
 from jaxbiplot.engine.batches import each_block
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.methods.canonical import CanonicalFit, patterns
@@ -133,10 +133,10 @@ def write_classes(fit: Fit, data: Any, priors: Any, sink: Any, *, as_csv: bool) 
             "group": groups.take(pa.array(best, mask=best < 0)),
             **dict(zip(names, map(pa.array, found.T), strict=True)),
         }
-        return _labels(labels, list(columns)) | columns
+        return arrow_labels(labels, list(columns)) | columns
 
     beside = feed.table.store.select(feed.table.labels) if feed.table.labels else None
-    with _writer(sink, as_csv) as write, quiet_blas(0):
+    with block_writer(sink, as_csv) as write, quiet_blas(0):
         each_block(replace(feed, beside=beside), use, "Classifying", write)
 
 

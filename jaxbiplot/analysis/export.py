@@ -51,10 +51,10 @@ def write_results(fit: Fit, data: Any, sink: Any, *, as_csv: bool) -> None:
     mapper = fit.mapper(data)
     table, names = mapper.feed.table, [*fit.names, *fit.measures]
     labels = table.store.select(table.labels) if table.labels or isinstance(table.store, FrameStore) else None
-    with _writer(sink, as_csv) as write:
+    with block_writer(sink, as_csv) as write:
 
         def add(values: np.ndarray, beside: Piece | None) -> None:
-            write({**_labels(beside, names), **dict(zip(names, map(pa.array, values.T), strict=True))})
+            write({**arrow_labels(beside, names), **dict(zip(names, map(pa.array, values.T), strict=True))})
 
         mapper.stream(("coordinates", *fit.measures), labels, add)
 
@@ -62,16 +62,16 @@ def write_results(fit: Fit, data: Any, sink: Any, *, as_csv: bool) -> None:
 def write_table(table: Table, path: Path) -> None:
     """The table as it was read, with its missing-value codes masked."""
     codes = table.codes(table.store.names)
-    with whole_file(path) as scratch, _writer(str(scratch), path.suffix.lower() == ".csv") as write:
+    with whole_file(path) as scratch, block_writer(str(scratch), path.suffix.lower() == ".csv") as write:
         for piece in table.store.pieces(max((1 << 22) // len(table.store.names), 1)):
-            columns = _labels(piece, [])
+            columns = arrow_labels(piece, [])
             for name, column in masked_frame(piece.select(list(codes)), codes).items() if codes else ():
                 columns[str(name)] = pa.array(column)
             write(columns)
 
 
 @contextmanager
-def _writer(sink: Any, as_csv: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
+def block_writer(sink: Any, as_csv: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
     """Yields a function to call with each block's Arrow columns."""
     with ExitStack() as stack:
         writers: list[tuple[Any, pa.Schema]] = []
@@ -101,7 +101,7 @@ def _write_grid(fit: Fit, data: Any, path: Path) -> None:
     maps.rename({name: f"{name}_map" for name in maps.data_vars}).assign(found).to_netcdf(path)
 
 
-def _labels(piece: Piece | None, taken: list[str]) -> dict[str, Any]:
+def arrow_labels(piece: Piece | None, taken: list[str]) -> dict[str, Any]:
     """Label columns in Arrow types that don't depend on which rows the block has."""
     if piece is None:
         return {}

@@ -21,6 +21,8 @@ def space(fit: Fit, data: Any, metric: str) -> Mapper:
     """The fit's mapper, with float64 axes that span all of `fit.distance_rank`, or only the dimensions kept."""
     check_choice("metric", metric, METRICS)
     mapper, spectrum = fit.mapper(data), fit.spectrum
+    if type(mapper) is not Mapper:
+        raise ValueError(f"A fit from `{fit.method}` has no distances between units. Use one from `pca`.")
     full = spectrum.axes[: spectrum.rank] if spectrum.whitener is None else spectrum.whitener
     axes = np.ascontiguousarray(spectrum.axes[np.array(fit.dims) - 1] if metric == "biplot" else full, float)
     row_map = mapper.row_map._replace(

@@ -119,4 +119,4 @@ def each_cloud(mapper: Mapper, use: Use, doing: str, collect: Callable[..., Any]
     def work(part: Part, results: Results) -> Any:
         return _call(use, part, np.asarray(results["coordinates"]).T)
 
-    mapper._run(("coordinates",), work, doing, collect=collect)
+    mapper.run(("coordinates",), work, doing, collect=collect)

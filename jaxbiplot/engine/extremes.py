@@ -12,7 +12,7 @@ Ranked = tuple[np.ndarray, np.ndarray]  # Distances and row numbers.
 
 def both_ends(mapper: Mapper, k: int) -> np.ndarray:
     """Numbers of the k farthest rows and the k nearest, farthest first."""
-    return gather(mapper.feed, mapper._job(_search, k), partial(_ends, k))[1]
+    return gather(mapper.feed, mapper.job(_search, k), partial(_ends, k))[1]
 
 
 def _ends(k: int, *found: Ranked) -> Ranked:

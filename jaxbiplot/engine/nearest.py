@@ -140,7 +140,7 @@ class Question(NamedTuple):
 
 def nearest(mapper: Mapper, question: Question, beside: Store | None) -> Ranked:
     """The nearest rows to each query, by the chance of a distance as short on the cells that they share."""
-    return gather(mapper.along(beside).feed, mapper._job(_nearest, question), partial(lowest, question.k))
+    return gather(mapper.along(beside).feed, mapper.job(_nearest, question), partial(lowest, question.k))
 
 
 def _nearest(mapper: Mapper, question: Question) -> Ranked:
@@ -173,7 +173,7 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
                     search.consider_gaps(own[:, run], either[:, run], first + real, groups[real], slots)
 
     with quiet_blas(0):
-        mapper._run(("coordinates",), use, "Neighbors")
+        mapper.run(("coordinates",), use, "Neighbors")
     return lowest(k, *(search.found._replace(owners=search.numbers[search.found.owners]) for search in searches))
 
 
@@ -208,7 +208,7 @@ def _closest(leaves: np.ndarray) -> Callable[[np.ndarray], tuple[np.ndarray, np.
 
 def assign(mapper: Mapper, leaves: np.ndarray, k: int) -> tuple[np.ndarray, Ranked]:
     """Each row's nearest leaf, or -1; and the k rows farthest from theirs, scored by minus that distance."""
-    parts, farthest = gather(mapper.feed, mapper._job(_assign, leaves, k), partial(_join_assigned, k))
+    parts, farthest = gather(mapper.feed, mapper.job(_assign, leaves, k), partial(_join_assigned, k))
     return parts[0] if len(parts) == 1 else np.concatenate(parts), farthest
 
 
@@ -224,7 +224,7 @@ def _assign(mapper: Mapper, leaves: np.ndarray, k: int) -> tuple[list[np.ndarray
         best.add(Ranked(np.zeros(far.sum(), np.int64), -distances[far], mapper.feed.first + part.start + rows[far]))
 
     with quiet_blas(0):
-        mapper._run(("coordinates",), use, "Clusters")
+        mapper.run(("coordinates",), use, "Clusters")
     return [numbers], best.found
 
 
@@ -234,7 +234,7 @@ def _join_assigned(k: int, a: Any, b: Any) -> tuple[list[np.ndarray], Ranked]:
 
 def sample_groups(mapper: Mapper, beside: Store, encode: Encode, count: int, k: int) -> tuple[np.ndarray, Ranked]:
     """The units in each of `count` groups; and k of each at random, the same however the table is cut."""
-    return gather(mapper.along(beside).feed, mapper._job(_sample, encode, count, k), partial(_join_samples, k))
+    return gather(mapper.along(beside).feed, mapper.job(_sample, encode, count, k), partial(_join_samples, k))
 
 
 def _sample(mapper: Mapper, encode: Encode, count: int, k: int) -> tuple[np.ndarray, Ranked]:
@@ -249,7 +249,7 @@ def _sample(mapper: Mapper, encode: Encode, count: int, k: int) -> tuple[np.ndar
         best.add(Ranked(groups[chosen], lots[chosen], rows[chosen]))
         return np.bincount(groups, minlength=count)
 
-    mapper._run(("coordinates",), use, "Groups", collect=partial(np.add, sizes, out=sizes))
+    mapper.run(("coordinates",), use, "Groups", collect=partial(np.add, sizes, out=sizes))
     return sizes, best.found
 
 

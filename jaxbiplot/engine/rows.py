@@ -18,6 +18,7 @@ from jaxbiplot.engine.gaps import buckets, gaps_by_row
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank
 from jaxbiplot_kernels.pixels import add_points
@@ -54,9 +55,11 @@ class Mapper:
             results = project_gaps(results, part.block, index, count, row_map, model, slots=slots)
         return results
 
-    def _run(
+    def run(
         self, wanted: tuple[str, ...], use: Callable[[Part, Results], Any], doing: str, **options: Any
     ) -> list[Any]:
+        """Call `use(part, results)` for each block. See `Feed.run`."""
+
         def work(part: Part, row_map: RowMap, model: Any) -> Any:
             return use(part, self._project(part, row_map, model, wanted))
 
@@ -64,12 +67,10 @@ class Mapper:
             feed, row_map = sparse.condense(
                 self.feed, self.row_map if "distance" in wanted else self.row_map._replace(whitener=())
             )
-            return replace(self, feed=feed, row_map=row_map, most_gaps=0, model=None)._run(
-                wanted, use, doing, **options
-            )
+            return replace(self, feed=feed, row_map=row_map, most_gaps=0, model=None).run(wanted, use, doing, **options)
         return self.feed.run(work, self.row_map, self.model, doing=doing, **options)
 
-    def _job(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Feed], Any]:
+    def job(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Feed], Any]:
         """A method as a function of the feed, which pickles without this one."""
         return partial(_bound, method, (self.row_map, self.most_gaps, self.model), arguments)
 
@@ -86,7 +87,7 @@ class Mapper:
 
     def on(self, piece: Piece) -> "Mapper":
         """The same map, for some rows taken from the table's variables."""
-        return replace(self, feed=replace(self.feed, table=replace(self.feed.table, store=piece, recipe=None)))
+        return replace(self, feed=replace(self.feed, table=Table(piece, piece.names, self.feed.table.name)))
 
     def array(self, *wanted: str, vector: bool = False) -> Any:
         """The wanted results side by side, a row for each unit. They stay on an accelerator that the data is on."""
@@ -106,14 +107,14 @@ class Mapper:
                 part.piece.restore(own.T)
 
         if out.size:
-            self._run(wanted, use, "Rows")
+            self.run(wanted, use, "Rows")
         return out[0] if vector else out.T
 
     def _lazy_array(self, wanted: tuple[str, ...], vector: bool, lengths: list[int]) -> Any:
         import dask.array as da
 
         dtype, width = self.feed.table.stored_type, () if vector else (self._height(wanted),)
-        tasks = on_parts(self.feed, self._job(Mapper._host_array, wanted, vector, dtype))
+        tasks = on_parts(self.feed, self.job(Mapper._host_array, wanted, vector, dtype))
         return da.concatenate(
             [da.from_delayed(t, (rows, *width), dtype) for t, rows in zip(tasks, lengths, strict=True)]
         )
@@ -124,7 +125,7 @@ class Mapper:
             return jax.device_put(values[0] if vector else values.T, device)
 
         blocks: list[Any] = []
-        self._run(wanted, use, "Rows", collect=blocks.append)
+        self.run(wanted, use, "Rows", collect=blocks.append)
         with working_on(device):
             return jnp.concatenate(blocks)
 
@@ -136,12 +137,12 @@ class Mapper:
             _copy(results, wanted, out)
             return out.T, part.beside
 
-        self.along(beside)._run(wanted, use, "Writing", collect=lambda pair: write(*pair))
+        self.along(beside).run(wanted, use, "Writing", collect=lambda pair: write(*pair))
 
     def total(self, wanted: tuple[str, ...], summarize: Any, beside: Store, weights: Store | None) -> list[np.ndarray]:
         """The sums over blocks of `summarize(results, the same rows of beside, weights)`, a list of arrays."""
         feed = replace(self.feed, beside=beside, weights=weights)
-        return gather(feed, self._job(Mapper._total, wanted, summarize), _add_lists)
+        return gather(feed, self.job(Mapper._total, wanted, summarize), _add_lists)
 
     def _total(self, wanted: tuple[str, ...], summarize: Any) -> list[np.ndarray]:
         def use(part: Part, results: Results) -> None:
@@ -150,14 +151,14 @@ class Mapper:
             sums = summarize(out.T, part.beside, weights[: part.count])
             part.lane.state = sums if part.lane.state is None else _add_lists(part.lane.state, sums)
 
-        return reduce(_add_lists, self._run(wanted, use, "Rows"))
+        return reduce(_add_lists, self.run(wanted, use, "Rows"))
 
     def farthest(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """Numbers of the k rows with the highest `score(distance, freedom)`, highest first.
 
         The score must rise with the distance, so that only the k farthest for each freedom need leave the device.
         """
-        scores, rows = gather(self.feed, self._job(Mapper._candidates, k, score), partial(_best, k))
+        scores, rows = gather(self.feed, self.job(Mapper._candidates, k, score), partial(_best, k))
         return rows[np.lexsort((rows, -scores))[:k]]
 
     def _candidates(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -183,7 +184,7 @@ class Mapper:
             nonlocal best
             best = _best(k, best, found)
 
-        self._run(("distance", "freedom"), use, "Outliers", collect=collect)
+        self.run(("distance", "freedom"), use, "Outliers", collect=collect)
         return best
 
     def raster(
@@ -198,7 +199,7 @@ class Mapper:
 
         `encode` turns `beside`, or else the result called `measure`, into layers and amounts.
         """
-        return gather(self.along(beside).feed, self._job(Mapper._raster, shape, frame, encode, measure), np.add)
+        return gather(self.along(beside).feed, self.job(Mapper._raster, shape, frame, encode, measure), np.add)
 
     def _raster(self, shape: tuple[int, int, int], frame: np.ndarray, encode: Any, measure: str | None) -> np.ndarray:
         room = -(-shape[0] * shape[1] // _PIXELS) * _PIXELS * shape[2]
@@ -210,7 +211,7 @@ class Mapper:
             totals = lane.totals((room,), "int64")
             lane.state = add_points(totals, results["coordinates"], part.count, frame, shape, *codes)
 
-        lanes = self._run(("coordinates", measure) if measure else ("coordinates",), use, "Drawing")
+        lanes = self.run(("coordinates", measure) if measure else ("coordinates",), use, "Drawing")
         return np.sum([np.asarray(totals)[: math.prod(shape)] for totals in lanes], axis=0).reshape(shape)
 
 

@@ -33,7 +33,7 @@ class TermMapper(Mapper):
     polar: bool
     pair: tuple[int, int] | None = None
 
-    def _run(
+    def run(
         self, wanted: tuple[str, ...], use: Callable[[Part, Results], Any], doing: str, **options: Any
     ) -> list[Any]:
         def work(part: Part, terms: Terms) -> Any:
@@ -54,7 +54,7 @@ class TermMapper(Mapper):
             for name in wanted
         )
 
-    def _job(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Feed], Any]:
+    def job(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Feed], Any]:
         hollow: Any = None
         return partial(_on_feed, method, replace(self, feed=hollow), arguments)
 

@@ -17,7 +17,7 @@ from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import fits_float32
 from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs, stored_epsilon
 from jaxbiplot.methods.storable import storable
-from jaxbiplot.methods.summary import _grid, describe, plain
+from jaxbiplot.methods.summary import describe, in_columns, plain
 from jaxbiplot.methods.within import Within
 from jaxbiplot.wording import check_choice, counted, listed
 from jaxbiplot_kernels.gaps import Normal
@@ -137,8 +137,8 @@ class GroupFit(Fit):
         return "\n".join([
             f"{self.method.upper()} of {size}: {self.treatment}",
             f"Read {counted(self.account.n_rows, 'row')} from {self.account.name}",
-            *self.notes, "", *_grid(spectrum), "",
-            self.batches.table(**dict(zip(kept, self.centroids.T, strict=False))), "", *_grid(variables), *more, "",
+            *self.notes, "", *in_columns(spectrum), "",
+            self.batches.table(**dict(zip(kept, self.centroids.T, strict=False))), "", *in_columns(variables), *more, "",
             f"Fit of {listed(self.names, 4)}: {self.quality:.2%} of the variation between the groups",
         ])  # fmt: skip
 

@@ -17,7 +17,7 @@ from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import Prepared
 from jaxbiplot.methods.source import read_for, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
-from jaxbiplot.methods.summary import _grid
+from jaxbiplot.methods.summary import in_columns
 from jaxbiplot.tables.derived import derived
 from jaxbiplot.tables.factors import Coding
 from jaxbiplot.tables.reading import as_list
@@ -98,12 +98,12 @@ class FactorialFit(Fit):
         return [note for note in super().notes if not any(words in note for words in idle)]
 
     def to_dict(self) -> dict[str, Any]:
-        def plain(value: Any) -> Any:
+        def spelled(value: Any) -> Any:
             if not isinstance(value, pd.DataFrame):
                 return plain(value)
             return {"rows": plain(list(value.index)), "columns": plain(list(value)), "values": plain(value.values)}
 
-        return super().to_dict() | {name: plain(getattr(self, name)) for name in self.small_results.split()}
+        return super().to_dict() | {name: spelled(getattr(self, name)) for name in self.small_results.split()}
 
     def __repr__(self) -> str:
         account, shown = self.account, range(min(int((self.eigenvalues > 0).sum()), 6))
@@ -122,9 +122,9 @@ class FactorialFit(Fit):
             f"Read {counted(account.n_rows, 'row')} from {account.name}{labels}",
             *self.notes,
             "",
-            *_grid(spectrum),
+            *in_columns(spectrum),
             "",
-            *_grid(rows),
+            *in_columns(rows),
             *([f"and {rest:,} more that contribute less"] if rest else []),
             *self._more_lines,
             "",

@@ -14,11 +14,11 @@ from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.categorizing import coded_feed, read_columns
 from jaxbiplot.methods.factorial import FactorialFit, factorial_fit, owners, reweighted
 from jaxbiplot.methods.famd import solve_mixed
-from jaxbiplot.methods.pca import _column_weights
+from jaxbiplot.methods.pca import column_weights_of
 from jaxbiplot.methods.preparation import Prepared
 from jaxbiplot.methods.spectrum import Problem, Spectrum, signs
 from jaxbiplot.methods.storable import storable
-from jaxbiplot.methods.summary import _grid
+from jaxbiplot.methods.summary import in_columns
 from jaxbiplot.tables.reading import as_list
 from jaxbiplot.tables.store import Columns
 from jaxbiplot.wording import counted, listed
@@ -183,7 +183,7 @@ class MFAFit(FactorialFit):
         for k, (name, values) in enumerate(self.block_eigenvalues.items()):
             own = [f"{share:.1%}" for share in shares[k]] if k < len(shares) else ["-"] * shares.shape[1]
             rows.append([str(name), f"{sizes[k]:,.0f}", f"{values[0]:.4g}", f"{rv[k]:.3f}", *own])
-        return ["", *_grid(rows)]
+        return ["", *in_columns(rows)]
 
 
 def mfa(
@@ -267,7 +267,7 @@ def _weigh(
     columns = owners(getattr(table, "derivation", None), table.variables)
     member = np.array([block_of[column] for column in columns])
     category = np.array([name != column for name, column in zip(table.variables, columns, strict=True)])
-    areas = _column_weights(table, None)
+    areas = column_weights_of(table, None)
     weights = scales * (spectrum.variances > 0) * (1 if areas is None else areas)
     root = spectrum.loadings / spectrum.units[:, None]
     eigenvalues, vectors, unscaled = [], [], []

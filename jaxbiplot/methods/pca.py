@@ -82,7 +82,7 @@ def pca(
     if any(by_area):
         table = replace(table, notes=(*table.notes, "Cells are weighted by area."))
     feed = with_recipe(Feed(table, device, row_weights(table, weights)), transform, anomalies)
-    problem = Problem(rank, True, bool(standardize), _column_weights(feed.table, column_weights), ddof, tol, seed)
+    problem = Problem(rank, True, bool(standardize), column_weights_of(feed.table, column_weights), ddof, tol, seed)
     prepared, spectrum, problem = solve(feed, problem, solver, missing, min_observed)
     prepared = prepared._replace(account=replace(prepared.account, supplementary=tuple(as_list(supplementary))))
     return make_fit(prepared, spectrum if rotation is None else rotate(spectrum), problem)
@@ -102,7 +102,7 @@ def row_weights(table: Table, weights: Any) -> Store | None:
     return column
 
 
-def _column_weights(table: Table, given: Any) -> np.ndarray | None:
+def column_weights_of(table: Table, given: Any) -> np.ndarray | None:
     width, grid = len(table.variables), table.grid
     if grid is not None and hasattr(given, "dims"):
         given = np.concatenate([field.cells.flatten(given) for field in grid.fields])[grid.positions(table.variables)]

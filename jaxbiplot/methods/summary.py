@@ -71,7 +71,7 @@ def treatment(fit: Fit) -> str:
     return ", ".join(steps)
 
 
-def _grid(rows: list[list[str]]) -> list[str]:
+def in_columns(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
@@ -100,7 +100,7 @@ def summarize(fit: Fit) -> str:
         lines.append(f"Randomized solver: {fit.spectrum.passes} passes, largest residual {fit.residuals.max():.1e}.")
 
     shown = range(min(len(fit.eigenvalues), 6))
-    lines += ["", *_grid([
+    lines += ["", *in_columns([
         ["", *(f"{fit.names[0][:2]}{k + 1}" for k in shown)],
         ["Eigenvalue" if fit.spectrum.rotation is None else "Variance", *(f"{fit.eigenvalues[k]:.5g}" for k in shown)],
         ["Explained", *(f"{fit.explained[k]:.1%}" for k in shown)],
@@ -112,7 +112,7 @@ def summarize(fit: Fit) -> str:
     for j, name in enumerate(fit.variables[:_MOST_VARIABLES]):
         numbers = [f"{mean[j]:.6g}", *(f"{value:.4g}" for value in (std[j], *arrows[j]))]
         rows.append([str(name), *numbers, f"{predictivity[j]:.1%}" if std[j] else "-"])
-    lines += ["", *_grid(rows)]
+    lines += ["", *in_columns(rows)]
     if len(fit.variables) > _MOST_VARIABLES:
         lines.append(f"and {len(fit.variables) - _MOST_VARIABLES:,} more")
 

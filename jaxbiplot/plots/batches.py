@@ -14,7 +14,7 @@ from jaxbiplot.analysis.comparison import AVERAGE, Comparison
 from jaxbiplot.methods.batches import Batches
 from jaxbiplot.plots.arrows import draw_arrow
 from jaxbiplot.plots.canvas import AS_TEXT, BLUE, FAINT, RED, Page, shorten, style
-from jaxbiplot.plots.colors import _PALETTE
+from jaxbiplot.plots.colors import PALETTE
 from jaxbiplot.plots.frame import with_shape
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.tables.reading import as_list
@@ -73,7 +73,7 @@ def _check(batches: Any, verb: str) -> None:
 
 
 def _legend(ax: Axes, names: Sequence[Any]) -> None:
-    handles = [Line2D([], [], color=color, lw=2) for color in _PALETTE[: len(names)]]
+    handles = [Line2D([], [], color=color, lw=2) for color in PALETTE[: len(names)]]
     legend = ax.legend(
         handles, map(shorten, names), loc="center left", bbox_to_anchor=(1.01, 0.5), frameon=False, fontsize=9
     )
@@ -90,7 +90,7 @@ def h_plots(batches: Batches, overlay: bool = False, *, groups: Any = None, vari
     """
     _check(batches, "h_plots")
     arrows, shares = batches.h_arrows(aligned=overlay)
-    most = len(_PALETTE) if overlay else MOST_PANELS
+    most = len(PALETTE) if overlay else MOST_PANELS
     chosen, notes = _first(groups, len(arrows), most, "batches", batches.batching.positions)
     drawn, more = _first(variables, arrows.shape[1], MOST_ARROWS, "variables", Columns(batches.variables).positions)
     if not len(chosen := chosen[shares[chosen] > 0]):
@@ -108,7 +108,7 @@ def h_plots(batches: Batches, overlay: bool = False, *, groups: Any = None, vari
     for number, ax in enumerate(axes):
         ax.set(xlim=frame[0], ylim=frame[1], aspect="equal", autoscale_on=False)
         labels, own = Labels(ax, backed=False), chosen if overlay else chosen[[number]]
-        for color, batch in zip(_PALETTE if overlay else [RED], own, strict=False):
+        for color, batch in zip(PALETTE if overlay else [RED], own, strict=False):
             for tip in arrows[batch]:
                 draw_arrow(ax, tip, 1.1, color, "arrow")
         for j, same in zip(drawn, arrows[own].transpose(1, 0, 2), strict=True):
@@ -176,7 +176,7 @@ def plot_differences(comparison: Comparison, title: str | None = None) -> Figure
     page, (ax,) = _panels(1, (6.5, 3.6), title, notes, 1.5)
     for k, (middle, low, high) in enumerate(values.transpose(0, 2, 1)):
         x = np.arange(len(variables)) + 0.14 * (k - (len(names) - 1) / 2)
-        ax.errorbar(x, middle, [middle - low, high - middle], fmt="o", ms=4, color=_PALETTE[k], gid="differences")
+        ax.errorbar(x, middle, [middle - low, high - middle], fmt="o", ms=4, color=PALETTE[k], gid="differences")
     ax.axhline(0, color=FAINT, lw=0.7)
     step = -(-len(variables) // 30)
     ticks = [shorten(name, 11) for name in variables[::step]]

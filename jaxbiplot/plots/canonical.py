@@ -17,7 +17,7 @@ from jaxbiplot.methods.canonical import CanonicalFit, GroupFit
 from jaxbiplot.plots import cloud
 from jaxbiplot.plots.batches import add_caption, add_title
 from jaxbiplot.plots.canvas import AS_TEXT, FAINT, GRAY, HALO, INK, RED, Page, root_figure, shorten, style
-from jaxbiplot.plots.colors import _PALETTE, Categories
+from jaxbiplot.plots.colors import PALETTE, Categories
 from jaxbiplot.plots.extras import MOST_NAMED, ExtraPoints
 from jaxbiplot.plots.labels import Labels
 from jaxbiplot.plots.looks import Layer, Look, Scene
@@ -36,7 +36,7 @@ class BatchColors(Categories):
     def __init__(self, column: Store, batching: Batching, unlabeled: bool):
         self.column, self.batching, self.name = column, batching, shorten(batching.title)
         self.labels = [*map(shorten, batching.names), *["none"] * unlabeled]
-        self.colors, self.depth = [*_PALETTE[: len(batching)], GRAY], len(batching) + 1
+        self.colors, self.depth = [*PALETTE[: len(batching)], GRAY], len(batching) + 1
         self.key_width = 0.75 + 0.085 * max(map(len, [*self.labels, self.name]))
 
     def encode(self, piece: Piece) -> tuple[np.ndarray, ...]:
@@ -70,7 +70,7 @@ class Regions(Layer):
                     polygon, polygon @ (self.centers[k] - self.centers[other]) + constants[k] - constants[other]
                 )
             if len(polygon):
-                tint = to_rgba_array(_PALETTE[k % len(_PALETTE)], 0.1)[0]
+                tint = to_rgba_array(PALETTE[k % len(PALETTE)], 0.1)[0]
                 ax.fill(*polygon.T, facecolor=tint, edgecolor=FAINT, lw=0.5, zorder=0.5, gid="region")
 
 
@@ -120,12 +120,12 @@ class GroupLook(Look):
         self.data, self.share, self.arrow_words = data, np.ones(2), "arrow length:"
         self.name = "Canonical (MANOVA JK′) biplot" if canonical else "Analysis of distance"
         self.axis_words = ", in SD within groups" if canonical else ""
-        self.column, few = fit.labeled(data).beside, count <= len(_PALETTE)
+        self.column, few = fit.labeled(data).beside, count <= len(PALETTE)
         if self.column is not None and few:
             self.color = BatchColors(
                 self.column, fit.batches.batching, data is None and fit.n_units < fit.account.n_rows
             )
-        self.colors = list(map(darker, _PALETTE[:count])) if few else [INK] * count
+        self.colors = list(map(darker, PALETTE[:count])) if few else [INK] * count
         if canonical and (count <= MOST_CIRCLES if circles is None else circles is not False):
             self._compare(circles)
         if isinstance(fit, CanonicalFit) and (regions or (flat and count == 2)):

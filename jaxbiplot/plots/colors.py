@@ -26,7 +26,7 @@ from jaxbiplot.wording import counted, listed, suggestion
 _RUN = 1 << 20
 _FAINTEST = 135  # Of 255: the opacity of a pixel with one unit.
 # Matplotlib's twenty, dark ones first, without the arrows' red and the grays.
-_PALETTE = [to_hex(colormaps["tab20"](i)) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i not in (6, 14, 15)]
+PALETTE = [to_hex(colormaps["tab20"](i)) for i in (*range(0, 20, 2), *range(1, 20, 2)) if i not in (6, 14, 15)]
 
 
 def _color_map(given: Any, default: str, start: float, stop: float) -> Colormap:
@@ -204,7 +204,7 @@ class Categories(Density):
         self.column, self.name = column, shorten(column.names[0])
         seen: Counter[Any] = sum(column.each(self._count), Counter())
         values = column.take(np.arange(1)).to_pandas().iloc[:, 0]
-        chosen = [value for value, _ in seen.most_common(len(_PALETTE))]
+        chosen = [value for value, _ in seen.most_common(len(PALETTE))]
         if isinstance(values.dtype, pd.CategoricalDtype) and set(chosen) <= set(values.cat.categories):
             self.values = sorted(chosen, key=values.cat.categories.get_loc)
         else:
@@ -214,7 +214,7 @@ class Categories(Density):
         self.labels = list(map(shorten, self.values))
         if sum(seen[value] for value in chosen) < column.n_rows:
             self.labels.append("other or missing" if len(seen) > len(chosen) else "missing")
-        self.colors, self.depth = [*_PALETTE[: len(chosen)], GRAY], len(chosen) + 1
+        self.colors, self.depth = [*PALETTE[: len(chosen)], GRAY], len(chosen) + 1
         self.key_width = 0.75 + 0.085 * max(map(len, [*self.labels, self.name]))
 
     def _count(self, column: Store) -> Counter[Any]:

@@ -7,8 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxbiplot.tables.roles import _WORD
-
 MONTH_NAMES = "January February March April May June July August September October November December".split()
 MONTHS = [name[:3] for name in MONTH_NAMES]
 MONTH_NUMBERS = {name.lower(): number for names in (MONTHS, MONTH_NAMES) for number, name in enumerate(names, 1)}
@@ -26,11 +24,6 @@ _SPACED = (
     r"(?:[T ](?P<h>\d\d?)(?::(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))?)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?)?)?$"
 )
 _PACKED = r"^(?P<Y>\d{4})(?P<M>\d\d)(?P<D>\d\d)?(?P<h>\d\d)?(?P<m>\d\d)?(?P<s>\d\d)?$"
-
-
-def words(name: Hashable) -> list[str]:
-    """The words of a column's name, in lower case."""
-    return [word.lower() for word in _WORD.findall(name)] if isinstance(name, str) else []
 
 
 def _text(values: pd.Index) -> pd.Index:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, to_dates, words
+from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, to_dates
+from jaxbiplot.tables.roles import words
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import listed

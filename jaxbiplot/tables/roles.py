@@ -45,16 +45,21 @@ _NUMBER_BY_SIGHT = (
 )
 
 
-def _has_word(name: str, words: Sequence[str]) -> bool:
-    return any(word.lower() in words for word in _WORD.findall(name))
+def words(name: Hashable) -> list[str]:
+    """The words of a column's name, in lower case."""
+    return [word.lower() for word in _WORD.findall(name)] if isinstance(name, str) else []
+
+
+def _has_word(name: str, among: Sequence[str]) -> bool:
+    return any(word in among for word in words(name))
 
 
 def names_a_label(name: Hashable) -> bool:
     """Whether a column's name is empty or has one of the label words in it. 'Stn Press (kPa)' is a measurement."""
     if not isinstance(name, str):
         return False
-    words = f"{_PLACE_WORDS} {_QUALITY_WORDS}".split() if _MEASURED_IN.search(name) else LABEL_WORDS
-    return not name.strip() or _has_word(name, words)
+    among = f"{_PLACE_WORDS} {_QUALITY_WORDS}".split() if _MEASURED_IN.search(name) else LABEL_WORDS
+    return not name.strip() or _has_word(name, among)
 
 
 def names_a_place(name: Hashable) -> bool:
@@ -87,14 +92,14 @@ def check_text(store: Store, name: Hashable, *, required: bool) -> None:
     """Raise an error that names the first bad cell, if a text column is mostly numbers or is required to be."""
     import pandas as pd
 
-    def words(column: pd.Series) -> pd.Series:
+    def cells(column: pd.Series) -> pd.Series:
         text = column.dropna().astype(str).str.strip()
         return text[~text.str.lower().isin(MISSING_WORDS)]
 
     column = store.select([name])
     head = column.take(np.arange(min(store.n_rows, 1000))).to_pandas().iloc[:, 0]
     is_text = head.dtype == object or isinstance(head.dtype, pd.StringDtype)
-    seen = words(head) if is_text else head.iloc[:0]
+    seen = cells(head) if is_text else head.iloc[:0]
     by_sight = sum(re.fullmatch(_NUMBER_BY_SIGHT, word) is not None for word in seen)
     if not required and (by_sight == 0 or by_sight < len(seen) / 2):
         return
@@ -103,7 +108,7 @@ def check_text(store: Store, name: Hashable, *, required: bool) -> None:
         text = piece.to_pandas().iloc[:, 0].reset_index(drop=True).dropna().astype(str)
         bad = text[pd.to_numeric(text, errors="coerce").isna()]
         # A CSV column may have "NA", "1,5" or "2*", so another bad cell is more likely to be why it was left as text.
-        bare = (worse := words(bad)).str.replace(MARKS, "", regex=True)
+        bare = (worse := cells(bad)).str.replace(MARKS, "", regex=True)
         worse = worse[~bare.str.fullmatch(r"[-+]?\d*[.,]?\d+")]
         if len(worse) or (len(bad) and culprit is None):
             row = (worse if len(worse) else bad).index[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbiplot.tables.dates import words
+from jaxbiplot.tables.roles import words
 from jaxbiplot.wording import check_choice, listed, suggestion
 
 WAYS = {"mean": "Means", "sum": "Totals", "min": "Minima", "max": "Maxima"}

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.dates import DATE_WORDS, to_dates, words
+from jaxbiplot.tables.dates import DATE_WORDS, to_dates
 from jaxbiplot.tables.reading import as_list
+from jaxbiplot.tables.roles import words
 
 _COMPARISONS = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, are_years, to_dates, words
+from jaxbiplot.tables.dates import CLOCK_WORDS, DATE_WORDS, are_years, to_dates
 from jaxbiplot.tables.groups import factorize
+from jaxbiplot.tables.roles import words
 from jaxbiplot.tables.store import Store
 from jaxbiplot.wording import listed
 

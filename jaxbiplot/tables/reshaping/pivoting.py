@@ -4,14 +4,13 @@ from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any
 
-from jaxbiplot.tables.dates import words
 from jaxbiplot.tables.naming import with_index
 from jaxbiplot.tables.reading import as_list, read
 from jaxbiplot.tables.reshaping import keys, layouts
 from jaxbiplot.tables.reshaping.keys import Key
 from jaxbiplot.tables.reshaping.reshaped import numeric_names, piece_rows, reshaped
 from jaxbiplot.tables.reshaping.widening import Long, Widening
-from jaxbiplot.tables.roles import names_a_label
+from jaxbiplot.tables.roles import names_a_label, words
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted, listed, suggestion
