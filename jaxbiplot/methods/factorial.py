@@ -17,7 +17,7 @@ from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import Prepared
 from jaxbiplot.methods.source import read_for, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
-from jaxbiplot.methods.summary import in_columns
+from jaxbiplot.methods.summary import in_columns, plain
 from jaxbiplot.tables.derived import derived
 from jaxbiplot.tables.factors import Coding
 from jaxbiplot.tables.reading import as_list

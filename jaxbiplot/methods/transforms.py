@@ -53,7 +53,7 @@ def with_recipe(feed: Feed, transform: Any, anomalies: Any) -> Feed:
         recipe = replace(recipe, groups=groups, means=totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], np.nan))
         notes.append(f"Anomalies from the mean of each {' and '.join(map(str, by))} ({counted(len(groups), 'group')}).")
         if feed.weights is None and (lone := int((totals[:, 1].max(1) == 1).sum())):
-            notes.append(f"Of those, {lone:,} have a single row, whose anomalies are zero.")
+            notes.append(f"Anomalies are zero in {counted(lone, 'group')} of a single row.")
     return replace(feed, table=replace(table, recipe=recipe, notes=tuple(notes)))
 
 
