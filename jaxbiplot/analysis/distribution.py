@@ -1,0 +1,81 @@
+"""The distribution of the standardized distances, beside that of a normal batch."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from jaxbiplot.analysis.outliers import MOST_LISTED, measured, pooled, rank
+from jaxbiplot.engine.tallies import Panel, tally
+from jaxbiplot.methods.fit import Fit
+from jaxbiplot.methods.refitting import beyond, cutoffs
+from jaxbiplot.wording import counted
+
+PROBABILITIES = np.array([0.5, 0.1, 0.025, 0.01, 1e-3, 1e-4, 1e-6])
+_BINS = 960
+_REACH = 4  # The bins end at so many times the distance that one normal unit in a million passes.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution:
+    """The result of `distance_distribution`. `outlier_plot` draws it.
+
+    Attributes:
+        edges, counts: A fine histogram. `n_units` less its total lie past its end, the farthest at `largest`.
+        freedoms: How many units have 0, 1, 2, ... degrees of freedom.
+        tails: For some tail probabilities, a complete row's distance there, and the units expected and found beyond.
+        distances: All of them in order, if the table has up to 3,000 rows.
+    """
+
+    name: str
+    n_units: int
+    largest: float
+    edges: np.ndarray
+    counts: np.ndarray
+    freedoms: np.ndarray
+    tails: pd.DataFrame
+    distances: np.ndarray | None
+    notes: tuple[str, ...]
+
+    def expected_beyond(self, distances: np.ndarray) -> np.ndarray:
+        """How many units of a normal batch with the same gaps would lie beyond each distance."""
+        present = np.flatnonzero(self.freedoms)
+        return chdtrc(present.clip(1), np.asarray(distances)[..., None] ** 2) @ self.freedoms[present]
+
+    def __repr__(self) -> str:
+        title = f"Distances of {counted(self.n_units, 'unit')} of {self.name}; the largest is {self.largest:.4g}"
+        formats = {"distance": "{:.2f}".format, "expected": "{:,.1f}".format, "found": "{:,}".format}
+        tails = self.tails.rename("{:g}".format).to_string(formatters=formats)
+        return "\n".join([title, *self.notes, "", tails])
+
+
+def _count(limits: np.ndarray, first: int, distance: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """Units beyond each row of limits, and then the units of each freedom."""
+    known = distance == distance
+    freedoms = np.bincount(freedom[known].astype(int).clip(0), minlength=limits.shape[1])
+    far = distance > limits.min()
+    return np.append(beyond(limits, distance[far], freedom[far]).sum(1), freedoms)
+
+
+def distance_distribution(fit: Fit, data: Any = None, *, within: Any = None) -> Distribution:
+    """A histogram of the standardized distances, and exact counts in its tail. `within` is as in `outliers`."""
+    fit = pooled(fit, within)
+    mapper, limits = fit.mapper(data), cutoffs(fit, PROBABILITIES[:, None])
+    table = mapper.feed.table
+    if not len(top := rank(mapper, 1, fairly=False)):
+        raise ValueError("No row has enough observed values to have a distance.")
+    largest = float(measured(mapper, top, ("distance",))["distance"].item())
+    end = min(1.02 * largest or 1, _REACH * limits.max())
+    panel = Panel("distance", "distance", np.array([[0, end], [-1, 2 * largest + 1]]), _BINS, 1)
+    found, raster = tally(mapper, ("distance", "freedom"), partial(_count, limits), [panel])
+    far, freedoms = np.split(found, [len(limits)])
+    units, distances = int(freedoms.sum()), None
+    columns = {"distance": limits[:, -1], "expected": units * PROBABILITIES, "found": far}
+    tails = pd.DataFrame(columns, pd.Index(PROBABILITIES, name="probability"))
+    if table.n_rows <= MOST_LISTED:
+        distances = np.sort(measured(mapper, np.arange(table.n_rows), ("distance",))["distance"].dropna().astype(float))
+    histogram = np.linspace(0, end, _BINS + 1), raster.sum(0)[1:-1]
+    return Distribution(table.name, units, largest, *histogram, freedoms, tails, distances, tuple(fit.notes))
