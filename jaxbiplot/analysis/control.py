@@ -31,7 +31,7 @@ class Cloud(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ControlChart:
-    """The result of `control_chart`. `outlier_plot` draws it.
+    """The result of `control_chart`. `plot_outliers` draws it.
 
     Attributes:
         n_units: The rows that were judged.

@@ -21,7 +21,7 @@ _REACH = 4  # The bins end at so many times the distance that one normal unit in
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
-    """The result of `distance_distribution`. `outlier_plot` draws it.
+    """The result of `distance_distribution`. `plot_outliers` draws it.
 
     Attributes:
         edges, counts: A fine histogram. `n_units` less its total lie past its end, the farthest at `largest`.

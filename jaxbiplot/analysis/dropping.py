@@ -8,6 +8,7 @@ from jaxbiplot.analysis.outliers import chosen_rows, pooled, row_names
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.refitting import Refit, check_alpha, fit_again, flag, own_feed, recast
 from jaxbiplot.methods.robust import RobustFit
+from jaxbiplot.methods.solving import check_count
 from jaxbiplot.tables.dropped import Dropped
 from jaxbiplot.wording import counted, listed
 
@@ -23,9 +24,9 @@ def refit(
 
     Args:
         k: Drop the k most unusual units.
-        units: Drop these: rows of a result of `outliers`, values of a label, or else row numbers.
+        units: Drop these: rows of a result of `outliers`, or units named as for `neighbors`.
         alpha: Drop every unit whose distance has a tail probability below this.
-        within: Judge the units within the groups of this label, as `outliers` does. The refit is of the rows themselves.
+        within: Judge the units within the groups of this label, as `outliers` does. The refit is not within them.
     """
     if sum(given is not None for given in (k, units, alpha)) != 1:
         raise ValueError("Say what to drop with one of k=, units= and alpha=.")
@@ -37,10 +38,11 @@ def refit(
         check_alpha(alpha)
         rows = np.setdiff1d(flag(judge, alpha).rows(), earlier, assume_unique=True)
     else:
-        rows = chosen_rows(judge.mapper(), k and k + len(earlier), units)  # type: ignore[arg-type]
+        check_count("k", count := 1 if k is None else k, 1)
+        rows = chosen_rows(judge.mapper(), count + len(earlier), units)
         rows = rows[~np.isin(rows, earlier)][:k]
-    if k is not None and k >= fit.n_units - 1:
-        raise ValueError(f"k={k} would leave too few of the {counted(fit.n_units, 'unit')} to fit.")
+    if len(rows) >= table.n_rows - len(earlier) - 1:
+        raise ValueError(f"Dropping {counted(len(rows), 'row')} of {table.n_rows:,} would leave too few to fit.")
     new = fit_again(fit, Dropped.of_rows(rows, table.n_rows))
     more = f" and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
     why = "" if alpha is None else f" with a tail probability below {alpha:g}"
@@ -56,7 +58,9 @@ def _changes(old: Fit, new: Fit) -> list[str]:
         before, after = old.correlation, new.correlation
         change = np.triu(np.nan_to_num(abs(after - before)), 1)
         v, w = np.unravel_index(change.argmax(), change.shape)
-        if change[v, w]:
+        if change[v, w] < 1e-3:
+            said += "; no correlation moved by 0.001"
+        else:
             said += (
                 f"; the correlation that moved most, of {old.variables[v]} and {old.variables[w]}, went from "
                 f"{before[v, w]:.3f} to {after[v, w]:.3f}"

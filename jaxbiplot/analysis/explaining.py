@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from jaxbiplot.analysis.outliers import chosen_rows, measured, pooled, rest, row_names
+from jaxbiplot.engine.nearest import cells
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.refitting import cells, check_alpha
+from jaxbiplot.methods.refitting import check_alpha
 from jaxbiplot.tables.recipes import TransformedPiece, apply_recipe
 from jaxbiplot.tables.store import Piece
 from jaxbiplot.wording import counted
@@ -22,14 +23,14 @@ _SHOWN_UNITS, _SHOWN_VARIABLES = 20, 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """The result of `explain`. `outlier_plot` draws it.
+    """The result of `explain`. `plot_outliers` draws it.
 
     Attributes:
         units: Each unit's `row`, `distance`, `t2` and `residual`.
         table: For each unit and variable: `observed`, `expected`, and the `low` and `high` ends of two standard errors
-            around that, in the variable's own units; `z`, their difference in standard errors; `cause`, whether it makes
-            the unit unusual; `contribution`, whose squares add up to T-squared; and `residual`, whose squares add up to
-            the squared residual.
+            around that, in the variable's own units; `z`, their difference in standard errors; `cause`, whether it
+            makes the unit unusual; `contribution`, whose squares add up to T-squared; and `residual`, whose squares add
+            up to the squared residual.
     """
 
     name: str
@@ -69,7 +70,7 @@ def explain(
     so that one wild value does not cast blame on its neighbors.
 
     Args:
-        units: Explain these instead: rows of a result of `outliers`, values of a label, or else row numbers.
+        units: Explain these instead: rows of a result of `outliers`, or units named as for `neighbors`.
         within: As in `outliers`. Expected values then include the group's mean.
     """
     check_alpha(alpha)
@@ -89,7 +90,7 @@ def explain(
     raw = raw.take(rows)
     piece = apply_recipe(raw, table.variables, table.recipe) if table.recipe else raw
     assert isinstance(piece, Piece)
-    y, coordinates = cells(mapper.feed, piece) - fit.mean, found[fit.names].to_numpy(float)
+    y, coordinates = cells(mapper.on(piece)) - fit.mean, found[fit.names].to_numpy(float)
     fitted = coordinates @ (fit.arrows * fit.spectrum.units[:, None]).T
     wide = fit.spectrum.whitener is None
     expected, error, cause = _from_the_plane(fit, y, fitted, alpha) if wide else _from_the_others(fit, y, alpha)
@@ -103,7 +104,7 @@ def explain(
     ends = restored(expected - 2 * error), restored(expected + 2 * error)
     left, _, right = np.linalg.svd(fit.components, full_matrices=False)  # Rotated components are not orthogonal.
     columns = {
-        "observed": np.where(np.isnan(y), np.nan, cells(mapper.feed, piece.raw if table.recipe else piece)),  # type: ignore[attr-defined]
+        "observed": np.where(np.isnan(y), np.nan, getattr(piece, "raw", piece).to_numpy()),
         "expected": restored(expected),
         "low": np.fmin(*ends),
         "high": np.fmax(*ends),

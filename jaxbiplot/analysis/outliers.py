@@ -1,17 +1,17 @@
 """The units that lie farthest from the centroid."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaincc, gammaln
 
-from jaxbiplot.analysis.units import find_units, short_names
+from jaxbiplot.analysis.chosen import find_rows, words_for
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.refitting import fit_within
-from jaxbiplot.methods.robust import RobustFit, make_robust
+from jaxbiplot.methods.robust import RobustFit, make_robust, untrimmed
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.tables.naming import label_frame, unit_names
@@ -114,12 +114,8 @@ def pooled(fit: Fit, within: Any) -> Fit:
         raise TypeError(f"This takes a fit, such as pca(data), and not a {type(fit).__name__}.")
     if not (labels := as_list(within)):
         return fit
-    if isinstance(fit, RobustFit) and fit.source is not None:
-        weights, own = fit.source.feed.weights, fit.account.notes[:-2]
-        weights = weights.select(weights.names[1:]) if weights and len(weights.names) > 1 else None
-        source = fit.source._replace(feed=replace(fit.source.feed, weights=weights))
-        whole = replace(fit, source=source, account=replace(fit.account, notes=own))
-        return make_robust(fit_within(whole, labels), fit.support)
+    if isinstance(fit, RobustFit):
+        return make_robust(fit_within(untrimmed(fit), labels), fit.support)
     return fit_within(fit, labels)
 
 
@@ -146,7 +142,8 @@ def chosen_rows(mapper: Mapper, k: int, units: Any) -> np.ndarray:
     if units is None:
         return rank(mapper, k)
     if not isinstance(units, pd.DataFrame):
-        rows = np.concatenate([np.empty(0, int), *find_units(table, as_list(units))])
+        named = [units] if isinstance(units, tuple | Mapping) else as_list(units)
+        rows = find_rows(table, named)[0] if named else np.empty(0, int)
     elif not isinstance(table.store, FrameStore):
         rows = pd.RangeIndex(table.n_rows).get_indexer(units.index)
     elif table.store.frame.index.is_unique:
@@ -161,11 +158,8 @@ def chosen_rows(mapper: Mapper, k: int, units: Any) -> np.ndarray:
 
 
 def row_names(table: Table, rows: np.ndarray) -> list[str]:
-    """Words for these rows, in their order."""
-    ordered, places = np.unique(rows, return_inverse=True)
-    if table.n_rows <= MOST_LISTED:
-        names = list(np.array(unit_names(table))[ordered])
-    else:
-        names = (len(rows) and short_names(table, ordered)) or [f"row {row}" for row in ordered]
+    """Words for these rows, in their order, with no two alike."""
+    small = table.n_rows <= MOST_LISTED and not pd.Index(every := unit_names(table)).has_duplicates
+    names = [every[row] for row in rows] if small and table.labels else words_for(table, rows)
     repeated = pd.Index(names).duplicated(keep=False)
-    return [f"{names[i]} (row {ordered[i]})" if repeated[i] else str(names[i]) for i in places]
+    return [f"{name} (row {row})" if again else name for name, row, again in zip(names, rows, repeated, strict=True)]

@@ -21,9 +21,7 @@ from jaxbiplot.methods.spectrum import Spectrum
 from jaxbiplot.methods.storable import storable
 from jaxbiplot.methods.summary import notes
 from jaxbiplot.methods.transforms import with_recipe
-from jaxbiplot.tables.codes import mask, mask_beyond
 from jaxbiplot.tables.dropped import Dropped, Run, pack
-from jaxbiplot.tables.store import Piece
 from jaxbiplot.wording import counted, listed
 
 F = TypeVar("F", bound=Fit)
@@ -85,16 +83,6 @@ def flag(fit: Fit, alpha: float) -> Dropped:
     return Dropped.of_runs(runs, mapper.feed.table.n_rows)
 
 
-def cells(feed: Feed, piece: Piece) -> np.ndarray:
-    """Some rows of the feed's variables, with NaN for its codes."""
-    values = piece.to_numpy(feed.table.dtype)
-    if feed.screen is not None:
-        mask(values, feed.screen.codes)
-        if feed.screen.fence is not None:
-            mask_beyond(values, *feed.screen.fence)
-    return values.astype(float, copy=False)
-
-
 def inflated(spectrum: Spectrum, factor: float, standardize: bool) -> Spectrum:
     """The spectrum of `factor` times the covariance matrix."""
     root = factor**0.5
@@ -140,6 +128,8 @@ def fit_again(fit: Fit, dropped: Dropped | None = None, within: Sequence[Hashabl
         feed = replace(feed, weights=dropped.times(feed.weights))
     if within or (fit.recipe is not None and fit.recipe.groups is not None):
         feed = _centered_again(feed, within)
+    if within and (recipe := feed.table.recipe) and len(recipe.groups or ()) == feed.table.n_rows:
+        raise _too_few(fit, feed.table.n_rows, within)
     problem = fit.problem._replace(rank=fit.problem.rank and fit.spectrum.rank)
     solver = "auto" if fit.spectrum.filler is not None else fit.solver
     least = old.min_observed if old.missing == "fit" else None
@@ -174,15 +164,19 @@ def _centered_again(feed: Feed, within: Sequence[Hashable]) -> Feed:
     return with_recipe(raw, powers or None, list(dict.fromkeys([*labels, *within])))
 
 
+def _too_few(fit: Fit, groups: int, within: Sequence[Hashable]) -> ValueError:
+    return ValueError(
+        f"{counted(fit.n_units, 'unit')} in {counted(groups, 'group')} of {listed(within, quote=True)} are too few to "
+        f"estimate the covariances of {counted(len(fit.variables), 'variable')} within them. Use a coarser label."
+    )
+
+
 def fit_within(fit: Fit, within: Sequence[Hashable]) -> Fit:
     """The fit of each unit less its group's mean. The covariance is pooled: its divisor is n - K for K groups."""
     new = fit_again(replace(fit, problem=fit.problem._replace(ddof=0)), within=within)
     units, groups = new.n_units, count_means(new)
     if units - groups <= (new.distance_rank if new.spectrum.whitener is not None else 0):
-        raise ValueError(
-            f"{counted(units, 'unit')} in {counted(groups, 'group')} of {listed(within, quote=True)} are too few to "
-            f"estimate the covariances of {counted(len(new.variables), 'variable')} within them. Use a coarser label."
-        )
+        raise _too_few(new, groups, within)
     spectrum = inflated(new.spectrum, units / (units - groups), new.standardized)
     new = replace(new, spectrum=spectrum, problem=new.problem._replace(ddof=groups))
     return recast(new, Fit, [f"Covariances are pooled within groups, on {units - groups:,} degrees of freedom."])

@@ -1,6 +1,7 @@
 """Principal components of the minimum covariance determinant estimate, which outliers cannot mask themselves from."""
 
 from dataclasses import dataclass, replace
+from inspect import signature
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -8,14 +9,14 @@ import numpy as np
 from scipy.linalg import qr
 
 from jaxbiplot.engine.devices import quiet_blas
+from jaxbiplot.engine.nearest import cells
 from jaxbiplot.methods.concentration import correction, least_determinant, standardized, subset_size
 from jaxbiplot.methods.exact import Batch, solve_batch
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.pca import pca
-from jaxbiplot.methods.refitting import Trimmed, cells, fit_again, flag, inflated, own_feed, recast
+from jaxbiplot.methods.refitting import Trimmed, fit_again, flag, inflated, own_feed, recast
 from jaxbiplot.methods.storable import storable
 from jaxbiplot.tables.reading import read
-from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted, listed
 
 ALPHA = 0.025  # The tail probability past which a unit is left out of the reweighted estimate.
@@ -69,9 +70,11 @@ def robust_pca(
         raise ValueError(f"support={support!r} is not a share from 0.5 to below 1.")
     if options.pop("solver", "exact") not in ("auto", "exact"):
         raise ValueError("The robust fit needs the whole covariance matrix, so it has no randomized solver.")
-    if isinstance(data, Table) or len(getattr(data, "shape", ())) == 2:
-        _check_width(len(read(data, variables).variables))
-    return make_robust(pca(data, variables, rank, **options), float(support))
+    reading = {name: options.pop(name) for name in list(options) if name not in signature(pca).parameters}
+    table = read(data, variables, labels=options.pop("supplementary", None), **reading)
+    if table.grid is None:  # A grid may have few cells once its mask is known.
+        _check_width(len(table.variables))
+    return make_robust(pca(table, None, rank, **options), float(support))
 
 
 def _check_width(width: int) -> None:
@@ -114,6 +117,15 @@ def make_robust(plain: Fit, support: float) -> RobustFit:
     return recast(fit, RobustFit, said, n_dropped=dropped, support=support, raw_mean=raw.mean, **own)
 
 
+def untrimmed(fit: RobustFit) -> Fit:
+    """The fit with the weights and notes that its rows had before any was dropped, to be made again."""
+    feed = own_feed(fit)
+    assert fit.source is not None and feed.weights is not None
+    weights = feed.weights.select(feed.weights.names[1:]) if fit.account.weighted else None
+    source = fit.source._replace(feed=replace(feed, weights=weights))
+    return replace(fit, source=source, account=replace(fit.account, notes=fit.account.notes[:-2]))
+
+
 def _sample(fit: Fit, usable: int, filled: bool) -> np.ndarray:
     """All of the `usable` rows, or about MOST_SEARCHED of them, spread over the table."""
     feed, found = own_feed(fit), []
@@ -122,7 +134,7 @@ def _sample(fit: Fit, usable: int, filled: bool) -> np.ndarray:
     for first in range(0, size, 4 * MOST_SEARCHED):
         edges = (np.arange(first, min(first + 4 * MOST_SEARCHED, size) + 1) * (n_rows / size)).round().astype(int)
         rows = random.integers(edges[:-1], edges[1:])
-        values = cells(feed, feed.table.numbers.take(rows))
+        values = cells(fit.mapper().on(feed.table.numbers.take(rows)))
         used = (values == values).sum(1) >= (fit.account.min_observed if filled else len(fit.variables))
         if feed.weights is not None:
             used &= feed.weights.take(rows).to_numpy().all(1)

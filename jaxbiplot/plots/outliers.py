@@ -24,7 +24,7 @@ _LEFT, _RIGHT = 0.9, 0.7
 _MOST_UNITS, _MOST_VARIABLES = 8, 24
 
 
-def outlier_plot(result: ControlChart | Explanation | Distribution, *, title: str | None = None) -> Figure:
+def plot_outliers(result: ControlChart | Explanation | Distribution, *, title: str | None = None) -> Figure:
     """Draw a result of `control_chart`, `explain` or `distance_distribution`."""
     if isinstance(result, ControlChart):
         return _control_chart(result, title or f"Control chart of {shorten(result.name, 60)}")
@@ -33,7 +33,7 @@ def outlier_plot(result: ControlChart | Explanation | Distribution, *, title: st
     if isinstance(result, Distribution):
         return _distribution(result, title or f"Standardized distances of {shorten(result.name, 55)}")
     raise TypeError(
-        f"outlier_plot draws a result of control_chart, explain or distance_distribution, not a {type(result).__name__}."
+        f"This draws a result of control_chart, explain or distance_distribution, not a {type(result).__name__}."
     )
 
 

@@ -27,7 +27,7 @@ class _Rings(Layer):
         if scene.data is None and 0 < len(rows) <= _MOST_RINGED:
             self.places = measured(scene.mapper, rows, ("coordinates",), scene.fit.names).to_numpy(float)
             self.names = row_names(table, rows) if len(rows) <= _MOST_NAMED and table.n_rows > MOST_LABELED else []
-            self.notes = ["Dropped units are ringed, where this fit puts them."]
+            self.notes = ["Dropped units are ringed where this fit puts them, or else on the frame's edge."]
 
     def draw(self, ax: Axes, labels: Labels, frame: np.ndarray, stretch: float) -> None:
         x, y = (places := self.places.clip(*frame.T)).T
