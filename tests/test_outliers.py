@@ -14,6 +14,7 @@ from scipy import stats
 import jaxbiplot as jb
 from jaxbiplot.cli import main
 from jaxbiplot.methods import robust
+from jaxbiplot.methods.concentration import least_determinant, standardized, subset_size
 from jaxbiplot.methods.refitting import inflated
 from jaxbiplot.tables.dropped import Dropped, pack
 from jaxbiplot.tables.partitioned import PartitionedStore
@@ -249,6 +250,12 @@ def test_the_robust_fit_is_not_fooled_by_masking(case, monkeypatch, small_blocks
         truth = jb.pca(data[~moved | hidden])
     assert_allclose(fit.std[:4], truth.std[:4], rtol=0.04)
     assert fit.approximate == (case in ("sampled", "few complete")) == ("approximate" in str(fit))
+
+
+@pytest.mark.parametrize(("width", "share"), [(12, 0.45), (30, 0.2)])
+def test_the_search_finds_the_batch_where_no_random_start_is_clean(width, share):
+    x, moved = masked(planted(3000, width), share, 25)
+    assert not moved[least_determinant(standardized(x), subset_size(3000, width, 0.5), 0, 1e-4)].any()
 
 
 def test_a_robust_fit_saves_and_works_within_groups(tmp_path):

@@ -17,7 +17,7 @@ from jaxbiplot.methods.robust import RobustFit
 from jaxbiplot.wording import counted, listed
 
 _NAMED = 4  # Units, for each result.
-_REACH = 12  # A frame ends at so many limits, so that one wild unit does not flatten the rest.
+_REACH = 12  # In limits. A unit past this may be left outside a frame, so that it does not flatten the rest.
 
 
 class Cloud(NamedTuple):
@@ -91,7 +91,7 @@ def residual_limit(fit: Fit, alpha: float) -> float:
     return float(np.sqrt(eigenvalues.max() * (first + (chdtri(freedom, alpha) - freedom) * third / second)))
 
 
-def _count(limits: tuple[float, float], first: int, t2: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def _count(limits: tuple[float, ...], first: int, t2: np.ndarray, residual: np.ndarray) -> np.ndarray:
     inside, off = t2 > np.float64(limits[0]), residual > np.float64(limits[1])
     return np.array([np.count_nonzero(each) for each in (t2 == t2, inside, off, inside & off)])
 
@@ -115,7 +115,7 @@ def control_chart(
     charted = [name for name, limit in limits.items() if limit == limit]
     tops = {name: rank(mapper, _NAMED, name) for name in charted}
     farthest = _named(mapper, np.concatenate(list(tops.values())), ("t2", "residual"))
-    ends = {name: (0, 1.08 * np.clip(farthest[name].max(), limits[name], _REACH * limits[name])) for name in charted}
+    ends = {name: (0.0, _end(farthest[name], limits[name])) for name in charted}
     ends["row"] = (-0.5, mapper.feed.table.n_rows - 0.5)
     panels = [Panel("row", name, np.array([ends["row"], ends[name]], float), 640, 150) for name in charted]
     if len(charted) == 2:
@@ -135,6 +135,12 @@ def control_chart(
     beyond = dict(zip(("t2", "residual", "both"), counts[1:].tolist(), strict=True))
     found = int(counts[0]), limits["t2"], limits["residual"], beyond, farthest, (*notes, *fit.notes), tuple(clouds)
     return ControlChart(mapper.feed.table.name, tuple(fit.names), alpha, last, *found)
+
+
+def _end(largest: pd.Series, limit: float) -> float:
+    """Where a frame ends: it holds the limit, and the largest values unless those are both few and wild."""
+    reach = max(_REACH * limit, 3 * largest.nlargest(_NAMED).min() * (len(largest) >= _NAMED))
+    return 1.08 * float(np.clip(largest.max(), limit, reach))
 
 
 def _named(mapper: Mapper, rows: np.ndarray, wanted: tuple[str, ...]) -> pd.DataFrame:
@@ -159,7 +165,7 @@ def _nothing(*results: Any) -> int:
 def _last_cloud(tail: Mapper) -> Cloud:
     wanted = ("distance", "predictivity")
     named = _named(tail, np.append(rank(tail, _NAMED, "t2"), rank(tail, 1, fairly=False)), wanted)
-    right = min(named["distance"].max(), _REACH * np.sqrt(chdtri(float(tail.row_map.freedom), 0.01)))
+    right = _end(named["distance"], np.sqrt(chdtri(float(tail.row_map.freedom), 0.01)))
     highest = _named(tail, rank(tail, 1, "predictivity"), wanted)["predictivity"].item()
-    panel = Panel(*wanted, np.array([[0, 1.08 * right], [0, 1.08 * highest or 1]], float), 290, 200)
+    panel = Panel(*wanted, np.array([[0, right], [0, 1.08 * highest or 1]], float), 290, 200)
     return _cloud(tail, panel, tally(tail, wanted, _nothing, [panel])[1], named)

@@ -16,7 +16,7 @@ from jaxbiplot.wording import counted
 
 PROBABILITIES = np.array([0.5, 0.1, 0.025, 0.01, 1e-3, 1e-4, 1e-6])
 _BINS = 960
-_REACH = 4  # The bins end at so many times the distance that one normal unit in a million passes.
+_REACH = 4  # A few units may lie past the bins, at so many times the distance of one normal unit in a million.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,10 +65,11 @@ def distance_distribution(fit: Fit, data: Any = None, *, within: Any = None) -> 
     fit = pooled(fit, within)
     mapper, limits = fit.mapper(data), cutoffs(fit, PROBABILITIES[:, None])
     table = mapper.feed.table
-    if not len(top := rank(mapper, 1, fairly=False)):
+    if not len(top := rank(mapper, 4, fairly=False)):
         raise ValueError("No row has enough observed values to have a distance.")
-    largest = float(measured(mapper, top, ("distance",))["distance"].item())
-    end = min(1.02 * largest or 1, _REACH * limits.max())
+    farthest = measured(mapper, np.sort(top), ("distance",))["distance"].astype(float)
+    largest = float(farthest.max())
+    end = min(1.02 * largest or 1, max(_REACH * limits.max(), 3 * farthest.min()))
     panel = Panel("distance", "distance", np.array([[0, end], [-1, 2 * largest + 1]]), _BINS, 1)
     found, raster = tally(mapper, ("distance", "freedom"), partial(_count, limits), [panel])
     far, freedoms = np.split(found, [len(limits)])

@@ -51,7 +51,7 @@ class Explanation:
             own = self.table.loc[name].query("cause").sort_values("z", key=abs, ascending=False)
             lines += ["", f"{name}: distance {distance:.3g}{', and no variable stands out' * own.empty}"]
             lines += [
-                f"  {cell.Index}: {cell.observed:.5g}, expected {cell.expected:.5g} (z = {cell.z:+.1f})"
+                f"  {cell.Index}: {cell.observed:.6g}, expected {cell.expected:.6g} (z = {cell.z:+.1f})"
                 for cell in own.head(_SHOWN_VARIABLES).itertuples()
             ]
             lines += [f"  and {len(own) - _SHOWN_VARIABLES:,} more"] * (len(own) > _SHOWN_VARIABLES)

@@ -47,8 +47,9 @@ def _tally(mapper: Mapper, wanted: tuple[str, ...], judge: Callable[..., Any], p
 
     def use(part: Part, results: Results) -> list[Any]:
         first = mapper.feed.first + part.start
-        rasters = part.lane.state or [np.zeros(room, "int64") for _ in panels]
-        part.lane.state = [
+        lane: Any = part.lane
+        rasters = lane.state or [np.zeros(room, "int64") for _ in panels]
+        lane.state = [
             add_points(totals, as_points(results.get(p.x), results[p.y], first), part.count, p.frame, p.shape)
             for totals, p in zip(rasters, panels, strict=True)
         ]

@@ -96,14 +96,32 @@ def _sure_starts(z: np.ndarray, h: int) -> _Trials:
     """Starts that need no luck, since among many variables few random ones are free of outliers.
 
     They are all rows; those nearest the medians; and those nearest in the axes of the spatial signs and of tanh(z),
-    scaled by median deviations (after Hubert, Rousseeuw and Verdonck).
+    scaled by median deviations (after Hubert, Rousseeuw and Verdonck); and those at either end of `_odd_directions`.
     """
     lengths = np.linalg.norm(z, axis=1, keepdims=True)
     subsets = [np.argsort(lengths[:, 0])[:h]]
     for bounded in (z / np.maximum(lengths, 1e-100), np.tanh(z)):
         turned = standardized(z @ np.linalg.eigh(bounded.T @ bounded)[1])
         subsets.append(np.argsort((turned**2).sum(1))[:h])
-    return _joined([_measure(z[None]), _measure(z[np.array(subsets)])])
+    whole = _measure(z[None])
+    for order in np.argsort(_odd_directions(((z - whole.mean) @ whole.whitener)[0])):
+        subsets += [order[:h], order[-h:]]
+    return _joined([whole, _measure(z[np.array(subsets)])])
+
+
+def _odd_directions(white: np.ndarray) -> np.ndarray:
+    """Whitened rows along the directions of most skewness and least kurtosis, where a second batch stands apart."""
+    found = []
+    for power in (2, 3):
+        axes = np.linalg.eigh((white.T * (white * white).sum(1)) @ white)[1]
+        for _ in range(12):  # A direction where the moment is extreme is a fixed point of this.
+            along = white @ axes
+            raised = along * along if power == 2 else along * (along * along - 3)
+            axes = white.T @ raised
+            axes /= np.maximum(np.linalg.norm(axes, axis=0), 1e-100)
+        moments = (raised * along).mean(0)
+        found.append(along.T[np.argsort(-abs(moments) if power == 2 else moments)[:2]])
+    return np.concatenate(found)
 
 
 def standardized(rows: np.ndarray) -> np.ndarray:

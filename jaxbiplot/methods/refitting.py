@@ -54,7 +54,8 @@ class Refit(Trimmed):
 def recast(fit: Fit, kind: type[F], said: Sequence[str], **own: Any) -> F:
     """The fit as another class, with more notes."""
     account = replace(fit.account, notes=(*fit.account.notes, *said))
-    return kind(**{field.name: getattr(fit, field.name) for field in fields(Fit)} | {"account": account}, **own)
+    common: dict[str, Any] = {field.name: getattr(fit, field.name) for field in fields(Fit)} | {"account": account}
+    return kind(**common, **own)
 
 
 def check_alpha(alpha: Any) -> None:
@@ -134,7 +135,9 @@ def fit_again(fit: Fit, dropped: Dropped | None = None, within: Sequence[Hashabl
     solver = "auto" if fit.spectrum.filler is not None else fit.solver
     least = old.min_observed if old.missing == "fit" else None
     prepared, spectrum, problem = solve(feed, problem, solver, old.missing, least)
-    new = make_fit(prepared, spectrum if fit.spectrum.rotation is None else rotate(spectrum), problem)
+    turned = fit.spectrum.rotated_by == "turned"
+    new = make_fit(prepared, spectrum if fit.spectrum.rotation is None or turned else rotate(spectrum), problem)
+    new = new.turn(fit.spectrum.rotation) if turned else new
     recentered = feed.table.recipe is not None and fit.recipe is None
     account = replace(
         new.account,

@@ -161,7 +161,7 @@ def _draw_values(ax: Axes, own: pd.DataFrame) -> None:
     for place in () if alike else np.flatnonzero(own["cause"])[:6]:
         cell = own.iloc[place]
         look: dict[str, Any] = {"ha": "center", "va": "bottom" if cell["z"] > 0 else "top", "fontsize": 7, "color": RED}
-        text = f"{cell['observed']:.4g}\nnot {cell['expected']:.4g}"
+        text = "\nnot ".join(f"{v:,.0f}" if 1e3 <= abs(v) < 1e9 else f"{v:.4g}" for v in cell[["observed", "expected"]])
         ax.annotate(text, (place, cell["z"]), (0, 4 * np.sign(cell["z"])), textcoords="offset points", **look)
 
 
