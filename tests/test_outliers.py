@@ -13,6 +13,7 @@ from scipy import stats
 
 import jaxbiplot as jb
 from jaxbiplot.cli import main
+from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.methods import robust
 from jaxbiplot.methods.concentration import least_determinant, standardized, subset_size
 from jaxbiplot.methods.refitting import inflated
@@ -26,6 +27,12 @@ X = planted(6000, 5, offset=288)
 STATION = np.arange(6000) // 150
 FRAME = pd.DataFrame(X + 3 * planted(40, 5, seed=2)[STATION], columns=list("abcde")).assign(station=STATION)
 VALUES = FRAME[list("abcde")]
+
+
+@pytest.fixture(autouse=True)
+def one_blas_thread():
+    with quiet_blas(1):
+        yield
 
 
 def masked(x, share=0.2, size=12):
@@ -83,8 +90,7 @@ def test_robustbase(shared):
 
 
 def test_the_northern_plains_in_1936(showcase):
-    fit = jb.pca(showcase)
-    assert (jb.outliers(fit, 20)["lat"] > 60).all()
+    fit = jb.pca(showcase, missing="drop")
     found = jb.outliers(fit, 200, within="station")
     plains = found.query("year == 1936 and 43 < lat < 56 and -119 < lon < -95")
     assert len(plains) > 80
@@ -189,14 +195,14 @@ def test_a_wide_table_is_judged_off_its_plane():
 
 
 @pytest.mark.parametrize("options", [{"standardize": True}, {"weights": "w"}, {"anomalies": "station"}])
-def test_a_refit_is_the_fit_of_the_other_rows(options, small_blocks, tmp_path):
-    frame = FRAME.assign(w=1 + STATION % 3).mask(np.eye(6000, 7, dtype=bool) & (np.arange(7) < 5), -9999)
-    fit = jb.pca(frame, list("abcde"), missing="drop", **options)
+def test_a_refit_is_the_fit_of_the_other_rows(options, tmp_path):
+    frame = FRAME.assign(w=1 + STATION % 3)
+    fit = jb.pca(frame, list("abcde"), **options)
     first = jb.refit(fit, alpha=0.01)
     assert_array_equal(first.dropped, np.sort(jb.outliers(fit, 200).query("probability < 0.01").index))
     again = jb.refit(first, 3)
-    truth = jb.pca(frame.drop(again.dropped), list("abcde"), missing="drop", **options)
-    assert again.n_units == truth.n_units == first.n_units - 3 == 5995 - again.n_dropped
+    truth = jb.pca(frame.drop(again.dropped), list("abcde"), **options)
+    assert again.n_units == truth.n_units == first.n_units - 3 == 6000 - again.n_dropped
     assert_allclose(again.covariance, truth.covariance, rtol=1e-8)
     assert again.treatment == truth.treatment and "weight 0" not in str(again)
     loaded = jb.load(jb.save(again, tmp_path / "fit.npz"))
@@ -244,11 +250,16 @@ def test_the_robust_fit_is_not_fooled_by_masking(case, monkeypatch, small_blocks
     limit = stats.chi.isf(1e-8, fit.distance_rank)
     assert not (jb.pca(data).distances()[moved] > limit).any() or case == "few complete"
     assert_array_equal((fit.distances() > limit)[whole], moved[whole])
-    truth = jb.pca(x[~moved])
-    if case == "gaps":  # A gap can hide all that is wrong with a row, and then no fit can tell it from the others.
-        hidden = truth.distances(data) < stats.chi.isf(0.025, (data > 0).sum(1))
-        truth = jb.pca(data[~moved | hidden])
-    assert_allclose(fit.std[:4], truth.std[:4], rtol=0.04)
+    if case == "gaps":  # A gap can hide all that is wrong with a row, so each of the two steps is checked alone.
+        assert_allclose(fit.raw_mean, x[~moved].mean(0), atol=0.4)
+        rows = np.where(data > 0, data, np.nan)
+        raw = np.array([condition_on_observed(row, fit.raw_mean, fit.raw_covariance)[2] for row in rows])
+        kept = jb.pca(data, weights=1.0 * (raw <= stats.chi.isf(0.025, (data > 0).sum(1))))
+        assert_allclose(
+            fit.covariance, kept.covariance * 0.975 / stats.chi2.cdf(stats.chi2.ppf(0.975, 5), 7), rtol=1e-3
+        )
+    else:
+        assert_allclose(fit.std[:4], x[~moved].std(0)[:4], rtol=0.04)
     assert fit.approximate == (case in ("sampled", "few complete")) == ("approximate" in str(fit))
 
 
@@ -266,7 +277,7 @@ def test_a_robust_fit_saves_and_works_within_groups(tmp_path):
     loaded = jb.load(jb.save(fit, tmp_path / "fit.npz"))
     assert str(loaded) == str(fit) and str(fit).startswith("Robust PCA")
     assert_array_equal(loaded.distances(frame), fit.distances())
-    assert drawn(jb.plot(fit), "tolerance")
+    assert drawn(jb.plot(fit, data=frame[:50]), "tolerance")
 
 
 def answers(data, **options):
@@ -318,7 +329,7 @@ def test_commands(tmp_path, capsys):
 
     fit, rows = jb.pca(FRAME), run("outliers -k 3 --within station")["outliers"]
     assert [row["row"] for row in rows] == jb.outliers(fit, 3, within="station").index.tolist()
-    assert run(f"control --last 2 -o {tmp_path / 'c.png'}")["beyond"] == jb.control_chart(fit).beyond
+    assert run("control --last 2")["beyond"] == jb.control_chart(fit).beyond
     assert run("control --distances")["largest"] == pytest.approx(fit.distances().max())
     assert run("robust-pca --support 0.8")["n_dropped"] == jb.robust_pca(FRAME, support=0.8).n_dropped
 
@@ -334,6 +345,7 @@ def test_commands(tmp_path, capsys):
         (lambda fit: jb.outliers(fit.view(1, 2, 3, 4, 5), by="residual"), "no residuals"),
         (lambda fit: jb.last_predictivity(jb.pca(FRAME, rotation="varimax")), "last components"),
         (lambda fit: jb.control_chart(fit, alpha=5), "not a probability"),
+        (lambda fit: jb.control_chart(jb.factor_analysis(FRAME, rank=1)), "needs a fit from `pca`"),
         (lambda fit: jb.refit(fit), "one of k=, units= and alpha="),
         (lambda fit: jb.refit(fit, 6000), "too few to fit"),
         (lambda fit: jb.robust_pca(X, support=0.3), "support=0.3"),

@@ -12,7 +12,7 @@ from jaxbiplot.analysis.outliers import MOST_LISTED, last_view, measured, pooled
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.engine.tallies import Panel, tally
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.refitting import check_alpha, count_means
+from jaxbiplot.methods.refitting import check_alpha, check_principal, count_means
 from jaxbiplot.methods.robust import RobustFit
 from jaxbiplot.wording import counted, listed
 
@@ -67,6 +67,7 @@ class ControlChart:
 
 def t_squared(fit: Fit, data: Any = None) -> Any:
     """Each row's `t2`, the sum of its squared scores over their eigenvalues, and its `residual` distance off them."""
+    check_principal(fit, "t_squared")
     return fit.map_rows(data, ("t2", "residual"), ["t2", "residual"])
 
 
@@ -108,7 +109,7 @@ def control_chart(
         last: Also chart each unit's predictivity in so many last components against its distance.
     """
     check_alpha(alpha)
-    fit = pooled(fit, within)
+    check_principal(fit := pooled(fit, within), "control_chart")
     tail = None if last is None else last_view(fit, last).mapper(data)
     mapper, fitted = fit.mapper(data), data is None and not isinstance(fit, RobustFit)
     limits = {"t2": t2_limit(fit, alpha, fitted=fitted), "residual": residual_limit(fit, alpha)}

@@ -62,7 +62,8 @@ def _count(limits: np.ndarray, first: int, distance: np.ndarray, freedom: np.nda
 
 def distance_distribution(fit: Fit, data: Any = None, *, within: Any = None) -> Distribution:
     """A histogram of the standardized distances, and exact counts in its tail. `within` is as in `outliers`."""
-    fit = pooled(fit, within)
+    if not (fit := pooled(fit, within)).normal_distances:
+        raise ValueError(f"The distances of `{fit.method}` have no known distribution. Rank them with `outliers`.")
     mapper, limits = fit.mapper(data), cutoffs(fit, PROBABILITIES[:, None])
     table = mapper.feed.table
     if not len(top := rank(mapper, 4, fairly=False)):

@@ -12,7 +12,7 @@ from scipy.special import chdtrc, ndtri
 from jaxbiplot.analysis.outliers import chosen_rows, measured, pooled, rest, row_names
 from jaxbiplot.engine.nearest import cells
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.refitting import check_alpha
+from jaxbiplot.methods.refitting import check_alpha, check_principal
 from jaxbiplot.tables.recipes import TransformedPiece, apply_recipe
 from jaxbiplot.tables.store import Piece
 from jaxbiplot.wording import counted
@@ -74,7 +74,7 @@ def explain(
         within: As in `outliers`. Expected values then include the group's mean.
     """
     check_alpha(alpha)
-    fit = pooled(fit, within)
+    check_principal(fit := pooled(fit, within), "explain")
     mapper = fit.mapper(data)
     table, ranked = mapper.feed.table, chosen_rows(mapper, k, units)
     if len(ranked) * len(fit.variables) > MOST_CELLS:

@@ -10,7 +10,7 @@ from scipy.special import gammaincc, gammaln
 from jaxbiplot.analysis.chosen import find_rows, words_for
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.fit import Fit
-from jaxbiplot.methods.refitting import fit_within
+from jaxbiplot.methods.refitting import check_principal, fit_within
 from jaxbiplot.methods.robust import RobustFit, make_robust, untrimmed
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.tables.frames import FrameStore
@@ -57,6 +57,7 @@ def outliers(
     table, measures = mapper.feed.table, list(fit.measures)
     tail = last_view(fit, 1 if last is None else last).mapper(data) if by == "last" or last is not None else None
     if by in ("t2", "residual"):
+        check_principal(fit, f"by={by!r}")
         measures += [name for name in ("t2", "residual") if name not in measures]
     if by == "residual" and not len(rest(fit)):
         raise ValueError("The fit keeps every dimension, so there are no residuals to rank by. Use a lower rank.")
@@ -83,6 +84,7 @@ def last_predictivity(fit: Fit, last: int = 1, data: Any = None) -> Any:
 def last_view(fit: Fit, last: int) -> Fit:
     """The fit in its last dimensions above rounding error."""
     check_count("last", last, 1)
+    check_principal(fit, "Finding the last components")
     if fit.spectrum.whitener is None or fit.spectrum.rotation is not None:
         raise ValueError(
             "A wide, randomized or rotated fit does not know its last components. Its residual holds all that are not "

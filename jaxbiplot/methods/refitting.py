@@ -110,13 +110,14 @@ def count_means(fit: Fit) -> int:
     return int((np.isfinite(fit.recipe.means).sum(1) >= fit.account.min_observed).sum())
 
 
+def check_principal(fit: Fit, what: str) -> None:
+    if fit.method not in ("pca", "robust_pca"):
+        raise ValueError(f"{what} needs a fit from `pca` or `robust_pca`, and this one is from `{fit.method}`.")
+
+
 def own_feed(fit: Fit) -> Feed:
     """The feed that the fit was made from, with its weights."""
-    if fit.method not in ("pca", "robust_pca"):
-        raise ValueError(
-            f"Only a fit from `pca` or `robust_pca` can be made again, and this one is from `{fit.method}`. "
-            "Choose the rows with read(where=) and fit those."
-        )
+    check_principal(fit, "Fitting again, within groups or without some units,")
     if fit.source is None:
         raise ValueError("A loaded or merged fit has no rows of its own to fit again. Fit the table itself.")
     return replace(fit.source.unchanged(), weights=fit.source.feed.weights)
