@@ -16,8 +16,13 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.combinations import combinations as combinations
     from jaxbiplot.analysis.comparison import compare as compare
     from jaxbiplot.analysis.consensus import consensus as consensus
+    from jaxbiplot.analysis.control import control_chart as control_chart
+    from jaxbiplot.analysis.control import t_squared as t_squared
     from jaxbiplot.analysis.diagnosis import diagnose as diagnose
     from jaxbiplot.analysis.dimensionality import dimensions as dimensions
+    from jaxbiplot.analysis.distribution import distance_distribution as distance_distribution
+    from jaxbiplot.analysis.dropping import refit as refit
+    from jaxbiplot.analysis.explaining import explain as explain
     from jaxbiplot.analysis.export import export as export
     from jaxbiplot.analysis.extraneous import supplementary as supplementary
     from jaxbiplot.analysis.linkage import cluster as cluster
@@ -25,6 +30,7 @@ if TYPE_CHECKING:
     from jaxbiplot.analysis.medians import group_distances as group_distances
     from jaxbiplot.analysis.neighbors import neighbors as neighbors
     from jaxbiplot.analysis.north import north as north
+    from jaxbiplot.analysis.outliers import last_predictivity as last_predictivity
     from jaxbiplot.analysis.outliers import outliers as outliers
     from jaxbiplot.analysis.pairs import separation as separation
     from jaxbiplot.analysis.pairs import unit_distances as unit_distances
@@ -45,6 +51,7 @@ if TYPE_CHECKING:
     from jaxbiplot.methods.merging import update as update
     from jaxbiplot.methods.mfa import mfa as mfa
     from jaxbiplot.methods.pca import pca as pca
+    from jaxbiplot.methods.robust import robust_pca as robust_pca
     from jaxbiplot.methods.saving import load as load
     from jaxbiplot.methods.saving import save as save
     from jaxbiplot.methods.svd import svd as svd
@@ -57,7 +64,6 @@ if TYPE_CHECKING:
     from jaxbiplot.plots.eofs import eof_maps as eof_maps
     from jaxbiplot.plots.likeness import plot_distances as plot_distances
     from jaxbiplot.plots.likeness import plot_neighbors as plot_neighbors
-    from jaxbiplot.plots.likeness import plot_separation as plot_separation
     from jaxbiplot.plots.linkage import dendrogram as dendrogram
     from jaxbiplot.plots.loadings import loading_plot as loading_plot
     from jaxbiplot.plots.scree import scree as scree
@@ -85,11 +91,14 @@ _MODULES = {
     "compare": "analysis.comparison",
     "confusion": "analysis.classification",
     "consensus": "analysis.consensus",
+    "control_chart": "analysis.control",
     "cva": "methods.canonical",
     "dendrogram": "plots.linkage",
     "diagnose": "analysis.diagnosis",
     "dimensions": "analysis.dimensionality",
+    "distance_distribution": "analysis.distribution",
     "eof_maps": "plots.eofs",
+    "explain": "analysis.explaining",
     "export": "analysis.export",
     "factor_analysis": "methods.factors",
     "famd": "methods.famd",
@@ -97,6 +106,7 @@ _MODULES = {
     "gabriel_temperatures": "tables.examples",
     "group_distances": "analysis.medians",
     "h_plots": "plots.batches",
+    "last_predictivity": "analysis.outliers",
     "load": "methods.saving",
     "loading_plot": "plots.loadings",
     "manova": "analysis.manova",
@@ -111,11 +121,12 @@ _MODULES = {
     "plot": "plots.biplot",
     "plot_distances": "plots.likeness",
     "plot_neighbors": "plots.likeness",
-    "plot_separation": "plots.likeness",
     "predictivities": "analysis.predictivities",
     "read": "tables.reading",
+    "refit": "analysis.dropping",
     "regressions": "analysis.regressions",
     "residuals": "analysis.predictivities",
+    "robust_pca": "methods.robust",
     "save": "methods.saving",
     "scree": "plots.scree",
     "separation": "analysis.pairs",
@@ -125,6 +136,7 @@ _MODULES = {
     "spread_level": "plots.batches",
     "supplementary": "analysis.extraneous",
     "svd": "methods.svd",
+    "t_squared": "analysis.control",
     "transpose": "tables.reshaping.transposing",
     "unit_distances": "analysis.pairs",
     "update": "methods.merging",

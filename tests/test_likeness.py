@@ -278,7 +278,7 @@ def test_figures():
     assert_allclose(table.axes[0].images[0].get_array(), matrix)
     beside = jb.plot_neighbors(fit, "$x_1$", 3)
     assert_allclose([line.get_ydata() for line in beside.axes[0].lines], X[[0, *jb.neighbors(fit, 0, 3).index]])
-    apart = jb.plot_separation(found := jb.separation(fit, "$x_1$", "_a"))
+    apart = jb.plot(found := jb.separation(fit, "$x_1$", "_a"))
     assert_allclose([bar.get_height() for bar in apart.axes[1].patches], found.coefficients * fit.std)
     for figure in (tree, table, beside, apart):
         named = [text for text in figure.findobj(Text) if "$x_1$" in text.get_text()]

@@ -67,7 +67,7 @@ def test_gabriels_temperatures(shared):
     assert (jb.distance_distribution(fit).distances ** 2).sum() == pytest.approx(120)
     entry = next(entry for entry in expected(shared, "temperatures")["entries"] if entry["id"] == "G")
     assert_allclose(jb.t_squared(fit.view(1, 2))["t2"], 20 * (np.array(entry["values"])[:, :2] ** 2).sum(1), atol=3e-3)
-    assert len(drawn(jb.plot_outliers(jb.control_chart(fit)), "limit")) == 1
+    assert len(drawn(jb.plot(jb.control_chart(fit)), "limit")) == 1
 
 
 def test_last_components_of_the_universities(shared):
@@ -310,9 +310,7 @@ def test_the_same_answers_everywhere(where, request, monkeypatch, tmp_path):
 def test_figures_keep_names_as_text_and_count_what_they_clip():
     frame = VALUES[:200].rename(columns={"a": r"$\x$"}).assign(name=[rf"$\u{row}$" for row in range(200)])
     fit, new = jb.pca(frame), frame.assign(b=frame["b"] + 1e4 * (frame.index == 3))
-    figures = [
-        jb.plot_outliers(verb(fit, data=new)) for verb in (jb.control_chart, jb.explain, jb.distance_distribution)
-    ]
+    figures = [jb.plot(verb(fit, data=new)) for verb in (jb.control_chart, jb.explain, jb.distance_distribution)]
     for figure in figures:
         figure.draw_without_rendering()
     assert [len(marks.get_offsets()) for marks in drawn(figures[0], "clipped")] == [1, 1, 1]

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import xarray as xr
 import jaxbiplot as jb
 from fields import field
 from jaxbiplot.methods import saving
+from jaxbiplot.methods.storable import CLASSES
 from oracle import planted, punched
 
 
@@ -29,11 +31,25 @@ def examples():
         waves(24, 40).reshape(24, 5, 8), {"time": time, "lat": np.arange(5) * 20.0, "lon": np.arange(8)}, name="t"
     )
     grid[:, 0, 0], grid[3, 2, 2] = np.nan, np.nan
+    mixed = frame.assign(b=waves(60, 2)[:, 1], kind=list("ppqqr") * 12, year=1990 + np.arange(60) // 3).drop(
+        columns="w"
+    )
+    counts = mixed[list("abcd")].round()
     return {
-        "plain": (jb.gabriel_temperatures(), {}),
-        "recipe": (frame, {"weights": "w", "transform": {"a": "log"}, "anomalies": "station", "standardize": True}),
-        "grid": (grid, {"rotation": "varimax", "anomalies": "month"}),
-        "cells": (grid, {"units": "cells", "missing": "drop"}),
+        "plain": (jb.gabriel_temperatures(), jb.pca),
+        "recipe": (frame, partial(jb.pca, weights="w", transform={"a": "log"}, anomalies="station", standardize=True)),
+        "grid": (grid, partial(jb.pca, rotation="varimax", anomalies="month")),
+        "cells": (grid, partial(jb.pca, units="cells", missing="drop")),
+        "refit": (mixed, lambda data: jb.refit(jb.pca(data), 2)),
+        "robust": (mixed, jb.robust_pca),
+        "factors": (mixed, partial(jb.factor_analysis, rank=1)),
+        "model": (mixed, partial(jb.fit_model, model="tukey")),
+        "cva": (mixed, partial(jb.cva, groups="year", periods=5)),
+        "aod": (mixed, partial(jb.aod, groups="kind")),
+        "ca": (counts, jb.ca),
+        "mca": (mixed, partial(jb.mca, classes=2)),
+        "famd": (mixed, jb.famd),
+        "mfa": (mixed, partial(jb.mfa, blocks={"u": ["a", "b"], "v": ["c", "kind"], "w": ["d"]}, supplementary="w")),
     }
 
 
@@ -41,20 +57,24 @@ def examples():
 def test_a_file_of_every_version_opens_whole(path):
     fit, then = jb.load(path), json.loads(path.with_suffix(".json").read_text())
     data = examples()[path.stem.partition("-")[2]][0]
-    assert (list(fit.variables), fit.notes) == (then["variables"], then["notes"])
-    found = {"arrows": fit.arrows, "project": fit.project(data), "reconstruct": fit.reconstruct(data)}
+    assert (list(fit.variables), fit.n_units) == (then["variables"], then["n_units"])
+    assert fit.account.name in str(fit)
+    found = {"mean": fit.mean, "project": fit.project(data), "reconstruct": fit.reconstruct(data)}
     for name, values in found.items():
         assert np.asarray(values).ravel()[:40] == pytest.approx(np.array(then[name], float), rel=1e-9, nan_ok=True)
 
 
-def test_this_version_has_its_files():
-    assert len(list(Path(__file__).parent.glob(f"saved/v{saving.VERSION}-*.npz"))) >= len(examples())
+def test_the_files_hold_every_class_that_can_be_saved():
+    for name in jb.__all__:
+        getattr(jb, name)
+    headers = b"".join(path.read_bytes() for path in Path(__file__).parent.glob(f"saved/v{saving.VERSION}-*.npz"))
+    assert [name for name in CLASSES if f'{{"{name}":'.encode() not in headers] == []
 
 
-@pytest.mark.parametrize("name", examples())
+@pytest.mark.parametrize("name", ["plain", "recipe", "grid", "cells"])
 def test_a_round_trip_changes_nothing(name, tmp_path):
-    data, options = examples()[name]
-    fit = jb.pca(data, **options)
+    data, method = examples()[name]
+    fit = method(data)
     back = jb.load(jb.save(fit, tmp_path / "fit"))
     assert (str(back), back.to_dict()) == (str(fit), fit.to_dict())
     np.testing.assert_array_equal(back.project(data), fit.project(data))

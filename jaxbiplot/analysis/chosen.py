@@ -46,7 +46,7 @@ def choose(fit: Fit, mapper: Mapper, units: Any, metric: str) -> Chosen:
         several = hasattr(units, "__iter__") and not isinstance(units, str | tuple | Mapping)
         units = (units.tolist() if hasattr(units, "tolist") else list(units)) if several else [units]
         _check_number(len(units))
-        rows, keys = _find(mapper.feed.table, units)
+        rows, keys = find_rows(mapper.feed.table, units)
     names, found = names_of(mapper.feed.table, rows, keys), places(mapper, rows)
     if units is not None and (blank := np.isnan(found[:, 0])).any():
         unplaced = listed([names[k] for k in np.flatnonzero(blank)], 5, quote=True)
@@ -145,7 +145,7 @@ def _mentioned(table: Table, values: Sequence[Any]) -> pd.DataFrame:
     return pd.concat(found) if found else pd.DataFrame()
 
 
-def _find(table: Table, units: list[Any]) -> tuple[np.ndarray, list[Hashable]]:
+def find_rows(table: Table, units: list[Any]) -> tuple[np.ndarray, list[Hashable]]:
     """The rows that the units stand for, and the labels that tell those apart."""
     if all(isinstance(unit, Mapping) and list(unit) == ["row"] for unit in units) and "row" not in table.labels:
         return _numbered(table, [row for unit in units for row in np.ravel(unit["row"]).tolist()]), []

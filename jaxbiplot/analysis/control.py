@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ class Cloud(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ControlChart:
-    """The result of `control_chart`. `plot_outliers` draws it.
+    """The result of `control_chart`. `plot` draws it.
 
     Attributes:
         n_units: The rows that were judged.
@@ -39,6 +39,8 @@ class ControlChart:
         beyond: How many units pass the limit of "t2", of "residual", and "both".
         farthest: The few units with the most of each.
     """
+
+    figure: ClassVar[str] = "outliers.plot_control_chart"
 
     name: str
     dimensions: tuple[str, ...]

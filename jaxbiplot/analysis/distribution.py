@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _REACH = 4  # A few units may lie past the bins, at so many times the distance o
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
-    """The result of `distance_distribution`. `plot_outliers` draws it.
+    """The result of `distance_distribution`. `plot` draws it.
 
     Attributes:
         edges, counts: A fine histogram. `n_units` less its total lie past its end, the farthest at `largest`.
@@ -29,6 +29,8 @@ class Distribution:
         tails: For some tail probabilities, a complete row's distance there, and the units expected and found beyond.
         distances: All of them in order, if the table has up to 3,000 rows.
     """
+
+    figure: ClassVar[str] = "outliers.plot_distribution"
 
     name: str
     n_units: int

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ _SHOWN_UNITS, _SHOWN_VARIABLES = 20, 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """The result of `explain`. `plot_outliers` draws it.
+    """The result of `explain`. `plot` draws it.
 
     Attributes:
         units: Each unit's `row`, `distance`, `t2` and `residual`.
@@ -32,6 +32,8 @@ class Explanation:
             makes the unit unusual; `contribution`, whose squares add up to T-squared; and `residual`, whose squares add
             up to the squared residual.
     """
+
+    figure: ClassVar[str] = "outliers.plot_explanation"
 
     name: str
     dimensions: tuple[str, ...]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,8 @@ class Clusters:
         approximate: Whether each leaf stands for the rows nearest to it, and not only for itself.
         radius: How far any row is from its leaf.
     """
+
+    figure: ClassVar[str] = "linkage.dendrogram"
 
     fit: Fit
     table: Table

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,8 @@ class GroupDistances:
         sizes: The units in each group.
         left_out: Rows with no group, or with too few observed values.
     """
+
+    figure: ClassVar[str] = "likeness.plot_distances"
 
     name: str
     measure: str

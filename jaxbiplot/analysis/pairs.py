@@ -1,7 +1,7 @@
 """Distances between chosen units, and what sets two of them apart."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,8 @@ class Separation:
         values: 2 x variables, as the fit sees them.
         mean, std: The fit's.
     """
+
+    figure: ClassVar[str] = "likeness.plot_separation"
 
     names: tuple[str, str]
     measure: str

@@ -18,8 +18,8 @@ _FORMATS |= {"h_plots": _FIGURES, "spread_level": _FIGURES}
 _FORMATS |= {"loading_plot": _FIGURES, "block_plot": _FIGURES}
 _READ = "na_values where sheet stations keep_estimated keep_flagged units area_weights client"
 _PIVOT = "into values station time element combine coverage date_format"
-_FIT = "weights column_weights transform anomalies missing min_observed "
-_FIT += "rank standardize rotation solver tol ddof device seed"
+FIT = "weights column_weights transform anomalies missing min_observed "
+FIT += "rank standardize rotation solver tol ddof device seed"
 _PLOT = "color categorical cmap dims scaling mark arrows axes place zero outline inside title"
 
 
@@ -105,7 +105,7 @@ def _pca(options: Options) -> None:
     table = open_table(options)
     if "dims" in options:
         options.setdefault("rank", max(*options["dims"], 2))
-    report(options, jb.pca(table, **given(options, _FIT)))
+    report(options, jb.pca(table, **given(options, FIT)))
 
 
 def _update(options: Options) -> None:

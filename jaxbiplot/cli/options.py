@@ -48,27 +48,14 @@ def make_parser() -> argparse.ArgumentParser:
         return made
 
     results = add_biplot, add_output, add_summary
-    command(
-        "pca",
-        "Fit principal components, print a summary, and draw the biplot.",
-        add_table,
-        add_cells,
-        add_fit,
-        *results,
-    )
+    about = "Fit principal components, print a summary, and draw the biplot."
+    command("pca", about, add_table, add_cells, add_fit, *results)
     read = command("read", "Say what is in some files, as the other commands would read them.", add_table)
     read.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the table: .parquet or .csv")
-    command(
-        "project",
-        "Map rows through a saved fit. With no output, print them as CSV.",
-        add_saved,
-        add_table,
-        add_biplot,
-        add_output,
-    )
-    update = command(
-        "update", "Add rows to a saved fit, without reading the old ones.", add_saved, add_table, add_summary
-    )
+    about = "Map rows through a saved fit. With no output, print them as CSV."
+    command("project", about, add_saved, add_table, add_biplot, add_output)
+    about = "Add rows to a saved fit, without reading the old ones."
+    update = command("update", about, add_saved, add_table, add_summary)
     update.add_argument("--weights", metavar="COLUMN", help="relative weights of the rows")
     update.add_argument("--missing", choices=("drop",), help="leave out new rows with gaps")
     merge = command("merge", "Join saved fits of different rows.", add_summary)

@@ -84,7 +84,7 @@ class Feed:
 
     Attributes:
         device: See `choose_devices`. With None, an array on an accelerator is worked on where it lies.
-        weights: One column of row weights.
+        weights: Columns whose product is each row's weight.
         screen: If given, codes become gaps and an infinity is an error.
         filler: If given, it then fills the gaps.
         beside: Other columns to read along.
@@ -230,7 +230,7 @@ class Feed:
 
 
 def checked_weights(column: Piece, start: int) -> np.ndarray:
-    weights = column.to_numpy()[:, 0]
+    weights = column.to_numpy().prod(1)
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
         raise ValueError(
             f"The weight of data row {start + bad[0] + 1:,} is {weights[bad[0]]:g}. "

@@ -142,26 +142,29 @@ class Mapper:
     def total(self, wanted: tuple[str, ...], summarize: Any, beside: Store, weights: Store | None) -> list[np.ndarray]:
         """The sums over blocks of `summarize(results, the same rows of beside, weights)`, a list of arrays."""
         feed = replace(self.feed, beside=beside, weights=weights)
-        return gather(feed, self.job(Mapper._total, wanted, summarize), _add_lists)
+        return gather(feed, self.job(Mapper._total, wanted, summarize), add_lists)
 
     def _total(self, wanted: tuple[str, ...], summarize: Any) -> list[np.ndarray]:
         def use(part: Part, results: Results) -> None:
             _copy(results, wanted, out := np.empty((self._height(wanted), part.count)))
             weights = np.ones(part.count) if part.block.weights is None else np.asarray(part.block.weights)
             sums = summarize(out.T, part.beside, weights[: part.count])
-            part.lane.state = sums if part.lane.state is None else _add_lists(part.lane.state, sums)
+            part.lane.state = sums if part.lane.state is None else add_lists(part.lane.state, sums)
 
-        return reduce(_add_lists, self.run(wanted, use, "Rows"))
+        return reduce(add_lists, self.run(wanted, use, "Rows"))
 
-    def farthest(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    def farthest(
+        self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray], by: str = "distance"
+    ) -> np.ndarray:
         """Numbers of the k rows with the highest `score(distance, freedom)`, highest first.
 
         The score must rise with the distance, so that only the k farthest for each freedom need leave the device.
+        `by` names another result to take for the distance.
         """
-        scores, rows = gather(self.feed, self.job(Mapper._candidates, k, score), partial(_best, k))
+        scores, rows = gather(self.feed, self.job(Mapper._candidates, k, score, by), partial(_best, k))
         return rows[np.lexsort((rows, -scores))[:k]]
 
-    def _candidates(self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> tuple[np.ndarray, ...]:
+    def _candidates(self, k: int, score: Callable[..., np.ndarray], by: str) -> tuple[np.ndarray, ...]:
         best: tuple[np.ndarray, ...] = np.empty(0), np.empty(0, np.int64)
 
         def use(part: Part, results: Results) -> tuple[np.ndarray, ...]:
@@ -172,9 +175,7 @@ class Mapper:
             )
             found = []
             for freedom in map(float, freedoms):
-                distances, rows = jax.device_get(
-                    top_k(results["distance"], results["freedom"], freedom, part.count, k=size)
-                )
+                distances, rows = jax.device_get(top_k(results[by], results["freedom"], freedom, part.count, k=size))
                 kept = distances > -np.inf
                 scores = score(distances[kept].astype(float), np.full(kept.sum(), freedom))
                 found.append((scores, self.feed.first + part.start + rows[kept].astype(np.int64)))
@@ -184,7 +185,7 @@ class Mapper:
             nonlocal best
             best = _best(k, best, found)
 
-        self.run(("distance", "freedom"), use, "Outliers", collect=collect)
+        self.run((by, "freedom"), use, "Outliers", collect=collect)
         return best
 
     def raster(
@@ -228,8 +229,8 @@ def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple
     return method(Mapper(feed, *fields), *arguments)
 
 
-def _add_lists(a: list[np.ndarray], b: list[np.ndarray]) -> list[np.ndarray]:
-    return list(map(np.add, a, b))
+def add_lists(a: list[Any], b: list[Any]) -> list[Any]:
+    return [one + other for one, other in zip(a, b, strict=True)]
 
 
 def _best(k: int, a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbiplot.engine.cluster import gather
 from jaxbiplot.engine.feed import Part
-from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.engine.rows import Mapper, add_lists
 from jaxbiplot_kernels.pairing import as_points
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.projection import Results
@@ -34,11 +34,7 @@ def tally(mapper: Mapper, wanted: tuple[str, ...], judge: Callable[..., Any], pa
 
     `judge` returns an array or a list, and must pickle.
     """
-    return gather(mapper.feed, mapper._job(_tally, wanted, judge, tuple(panels)), _add)
-
-
-def _add(a: list[Any], b: list[Any]) -> list[Any]:
-    return [one + other for one, other in zip(a, b, strict=True)]
+    return gather(mapper.feed, mapper.job(_tally, wanted, judge, tuple(panels)), add_lists)
 
 
 def _tally(mapper: Mapper, wanted: tuple[str, ...], judge: Callable[..., Any], panels: Sequence[Panel]) -> list[Any]:
@@ -56,9 +52,9 @@ def _tally(mapper: Mapper, wanted: tuple[str, ...], judge: Callable[..., Any], p
         return [judge(first, *(np.asarray(results[name])[0, : part.count] for name in wanted))]
 
     def collect(found: list[Any]) -> None:
-        total[:] = _add(total, found) if total else found
+        total[:] = add_lists(total, found) if total else found
 
-    lanes = mapper._run(wanted, use, "Judging rows", collect=collect)
+    lanes = mapper.run(wanted, use, "Judging rows", collect=collect)
     for number, panel in enumerate(panels):
         counts = np.sum([np.asarray(lane[number])[: math.prod(panel.shape)] for lane in lanes], axis=0)
         total.append(counts.reshape(panel.shape[:2]))

@@ -138,7 +138,8 @@ class GroupFit(Fit):
             f"{self.method.upper()} of {size}: {self.treatment}",
             f"Read {counted(self.account.n_rows, 'row')} from {self.account.name}",
             *self.notes, "", *in_columns(spectrum), "",
-            self.batches.table(**dict(zip(kept, self.centroids.T, strict=False))), "", *in_columns(variables), *more, "",
+            self.batches.table(**dict(zip(kept, self.centroids.T, strict=False))),
+            "", *in_columns(variables), *more, "",
             f"Fit of {listed(self.names, 4)}: {self.quality:.2%} of the variation between the groups",
         ])  # fmt: skip
 

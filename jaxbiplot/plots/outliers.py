@@ -24,19 +24,6 @@ _LEFT, _RIGHT = 0.9, 0.7
 _MOST_UNITS, _MOST_VARIABLES = 8, 24
 
 
-def plot_outliers(result: ControlChart | Explanation | Distribution, *, title: str | None = None) -> Figure:
-    """Draw a result of `control_chart`, `explain` or `distance_distribution`."""
-    if isinstance(result, ControlChart):
-        return _control_chart(result, title or f"Control chart of {shorten(result.name, 60)}")
-    if isinstance(result, Explanation):
-        return _contributions(result, title or f"What makes these units of {shorten(result.name, 45)} unusual")
-    if isinstance(result, Distribution):
-        return _distribution(result, title or f"Standardized distances of {shorten(result.name, 55)}")
-    raise TypeError(
-        f"This draws a result of control_chart, explain or distance_distribution, not a {type(result).__name__}."
-    )
-
-
 def _page(
     title: str, summary: str, notes: Sequence[str], rows: Sequence[tuple[float, int]], gap: float = 0.65
 ) -> tuple[Page, list[Axes]]:
@@ -59,7 +46,8 @@ def _page(
     return page, axes
 
 
-def _control_chart(chart: ControlChart, title: str) -> Figure:
+def plot_control_chart(chart: ControlChart, title: str | None = None) -> Figure:
+    title = title or f"Control chart of {shorten(chart.name, 60)}"
     words = {
         "row": "Row",
         "t2": f"T² in {listed(chart.dimensions, 2)}",
@@ -112,7 +100,8 @@ def _draw_cloud(ax: Axes, cloud: Cloud, limits: np.ndarray) -> None:
             labels.add_unit(point.clip(*frame.T), name)
 
 
-def _contributions(found: Explanation, title: str) -> Figure:
+def plot_explanation(found: Explanation, title: str | None = None) -> Figure:
+    title = title or f"What makes these units of {shorten(found.name, 45)} unusual"
     units, notes = found.units.head(_MOST_UNITS), list(found.notes)
     width = len(found.table) // len(found.units)
     if len(units) < len(found.units):
@@ -180,7 +169,8 @@ def _draw_bars(ax: Axes, own: pd.DataFrame, with_residual: bool) -> None:
         own_ax.tick_params(axis="y", labelsize=8, labelcolor=color)
 
 
-def _distribution(found: Distribution, title: str) -> Figure:
+def plot_distribution(found: Distribution, title: str | None = None) -> Figure:
+    title = title or f"Standardized distances of {shorten(found.name, 55)}"
     units, notes = found.n_units, list(found.notes)
     if past := units - int(found.counts.sum()):
         notes.insert(0, f"Past the end of the histogram: {counted(past, 'unit')}.")

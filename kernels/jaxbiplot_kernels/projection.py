@@ -27,6 +27,7 @@ class RowMap(NamedTuple):
     - residuals: row - fitted
     - fitted: mean + c @ arrows
     - residual: the root of sum(metric * (row - fitted)^2)
+    - t2: sum(c^2)
     - freedom: the degrees of freedom of the squared distance
     """
 
@@ -81,6 +82,7 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
         "predictivity": jnp.clip(predictivity, 0, 1)[None],
         "fitted": (fitted + row_map.remainder[:, None]) + row_map.mean[:, None],
         "residual": jnp.sqrt(unexplained)[None],
+        "t2": short_sum(c * c, 0)[None],
         "freedom": jnp.full_like(c[:1], row_map.freedom),
     }
     return {name: results[name] for name in wanted}

@@ -21,7 +21,7 @@ from jaxbiplot.cli.options import (
 from jaxbiplot.files import whole_file
 
 _BATCHES = "periods paired min_rows weights missing min_observed transform anomalies device"
-_FIT = f"{_BATCHES} weighting rank standardize ddof"
+FIT = f"{_BATCHES} weighting rank standardize ddof"
 
 
 def as_periods(text: str) -> Any:
@@ -95,7 +95,7 @@ def _open(options: Options) -> tuple["jb.Table", Any]:
 
 
 def _cva(options: Options) -> None:
-    fit = jb.cva(*_open(options), **given(options, f"{_FIT} pool"))
+    fit = jb.cva(*_open(options), **given(options, f"{FIT} pool"))
     level = {"circles": options["alpha"]} if "alpha" in options else {}
     options["look"] = options.get("look", {}) | level | given(options, "circles regions priors")
     more: dict[str, Any] = {"manova": jb.manova(fit, **given(options, "alpha"))} if "tests" in options else {}
@@ -106,7 +106,7 @@ def _cva(options: Options) -> None:
 
 
 def _aod(options: Options) -> None:
-    report(options, jb.aod(*_open(options), **given(options, f"{_FIT} distance permutations seed")))
+    report(options, jb.aod(*_open(options), **given(options, f"{FIT} distance permutations seed")))
 
 
 def _compare(options: Options) -> None:

@@ -8,7 +8,7 @@ import jaxbiplot as jb
 from jaxbiplot.cli.commands import Options, given, open_table, report
 from jaxbiplot.cli.options import add_biplot, add_output, add_summary, add_table, as_choices, as_names
 
-_FIT = "rank weights missing device form rows columns classes transform anomalies standardize solver"
+FIT = "rank weights missing device form rows columns classes transform anomalies standardize solver"
 
 
 def add_commands(command: Any) -> None:
@@ -72,7 +72,7 @@ def _as_classes(text: str) -> Any:
 
 
 def _fit(options: Options) -> None:
-    method, own = options["command"], given(options, f"{_FIT} variables supplementary")
+    method, own = options["command"], given(options, f"{FIT} variables supplementary")
     if "factors" in options:
         own["categorical"] = options["factors"]
     if "dims" in options:

@@ -11,7 +11,7 @@ import jaxbiplot as jb
 from jaxbiplot.cli.options import add_cells, add_table, as_names
 
 Options = dict[str, Any]
-_FIT = "weights column_weights transform anomalies missing min_observed rank standardize"
+FIT = "weights column_weights transform anomalies missing min_observed rank standardize"
 _UNIT = "labels, as in USW00094728,1936 or station=7,year=1936, or a row's number; may be repeated"
 
 
@@ -54,7 +54,7 @@ def _fit(options: Options, names: str) -> tuple["jb.Fit", Options]:
     """The fit, and the named options for the verb."""
     from jaxbiplot.cli.commands import given, open_table
 
-    return jb.pca(open_table(options), **given(options, _FIT)), given(options, f"metric {names}")
+    return jb.pca(open_table(options), **given(options, FIT)), given(options, f"metric {names}")
 
 
 def _show(options: Options, result: Any, frame: Any, draw: Callable[[], Any], **facts: Any) -> None:
@@ -84,7 +84,7 @@ def _distances(options: Options) -> None:
         _show(options, among, among.medians, lambda: jb.plot_distances(among), approximate=among.approximate)
     elif len(matrix := jb.unit_distances(fit, units, **arguments)) == 2 and units and len(units) == 2:
         apart = jb.separation(fit, *units, **arguments)
-        _show(options, apart, apart.to_pandas(), lambda: jb.plot_separation(apart), distance=apart.distance)
+        _show(options, apart, apart.to_pandas(), lambda: jb.plot(apart), distance=apart.distance)
     else:
         _show(options, matrix, matrix, lambda: jb.plot_distances(matrix))
 

@@ -38,10 +38,10 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 def _fit(options: Options) -> "jb.Fit":
     from jaxbiplot.analysis.outliers import pooled
-    from jaxbiplot.cli.commands import _FIT, given, open_table
+    from jaxbiplot.cli.commands import FIT, given, open_table
 
     table = open_table(options)
-    fit = (jb.robust_pca if "robust" in options else jb.pca)(table, **given(options, f"{_FIT} support"))
+    fit = (jb.robust_pca if "robust" in options else jb.pca)(table, **given(options, f"{FIT} support"))
     return pooled(fit, options.get("within"))
 
 
@@ -53,7 +53,7 @@ def _robust(options: Options) -> None:
 
 def _show(options: Options, result: Any, text: str, tables: dict[str, Any], **facts: Any) -> None:
     if "output" in options:
-        jb.plot_outliers(result).savefig(options["output"])
+        jb.plot(result).savefig(options["output"])
     if options.get("json"):
         as_json = {"orient": "records", "date_format": "iso", "default_handler": str}
         records = {name: json.loads(frame.reset_index().to_json(**as_json)) for name, frame in tables.items()}
