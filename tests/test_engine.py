@@ -114,7 +114,7 @@ def test_more_than_two_to_the_31_rows():
     moments = passes.take_moments(feed, np.dtype("float32"))
     assert (moments.count, moments.high[0]) == (rows, pytest.approx(9))
     mapper = jb.pca(pattern).mapper()
-    far = type(mapper)(feed, mapper.row_map, 0, mapper.normal).farthest(1, lambda distance, freedom: distance)
+    far = type(mapper)(feed, mapper.row_map, 0, None).farthest(1, lambda distance, freedom: distance)
     assert far.tolist() == [rows - 1]
 
 

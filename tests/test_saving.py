@@ -46,6 +46,7 @@ def examples():
         "model": (mixed, partial(jb.fit_model, model="tukey")),
         "cva": (mixed, partial(jb.cva, groups="year", periods=5)),
         "aod": (mixed, partial(jb.aod, groups="kind")),
+        "manhattan": (mixed, partial(jb.aod, groups="kind", distance="sqrt_manhattan")),
         "ca": (counts, jb.ca),
         "mca": (mixed, partial(jb.mca, classes=2)),
         "famd": (mixed, jb.famd),
@@ -59,8 +60,8 @@ def test_a_file_of_every_version_opens_whole(path):
     data = examples()[path.stem.partition("-")[2]][0]
     assert (list(fit.variables), fit.n_units) == (then["variables"], then["n_units"])
     assert fit.account.name in str(fit)
-    found = {"mean": fit.mean, "project": fit.project(data), "reconstruct": fit.reconstruct(data)}
-    for name, values in found.items():
+    for name in then.keys() - {"variables", "n_units"}:
+        values = fit.mean if name == "mean" else getattr(fit, name)(data)
         assert np.asarray(values).ravel()[:40] == pytest.approx(np.array(then[name], float), rel=1e-9, nan_ok=True)
 
 

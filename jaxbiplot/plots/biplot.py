@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ _CAPTION_SIZE = 8
 
 
 def plot(
-    fit: Fit,
+    fit: Any,
     color: Any = None,
     ax: Axes | None = None,
     *,
@@ -88,31 +89,21 @@ def plot(
         layers: More to draw; see `Layer`.
         options: Those of the fit's own method.
     """
+    defaults = {name: parameter.default for name, parameter in signature(plot).parameters.items()}
+    given = {name: value for name, value in locals().items() if value is not defaults.get(name, value)}
+    del given["fit"], given["options"]
     if not isinstance(fit, Fit):
         if not hasattr(fit, "figure"):
             raise TypeError(f"plot takes a fit, or a result that has a figure, and not a {type(fit).__name__}.")
-        common = {"color": color, "ax": ax, "title": title, "data": data}
-        return in_plots(fit.figure)(
-            fit, **{name: value for name, value in common.items() if value is not None}, **options
-        )
+        return in_plots(fit.figure)(fit, **given, **options)
     if dims is not None and len(dims) != 2:
         raise ValueError(f"dims={dims!r} is not a pair of dimensions, such as (1, 3).")
-    given = {
-        "axes": axes,
-        "combinations": combinations,
-        "supplementary": supplementary,
-        "extra_units": extra_units,
-        "zero": zero,
-    }
-    wanted = {name: value for name, value in given.items() if value is not None and value is not False}
+    wanted = {name: given[name] for name in _LAYERS if given.get(name, False) is not False}
     arrows = 0 if "axes" in wanted and arrows is None else arrows
     look = in_plots(fit.look)(fit, data, dims, scaling, **options)
     if (figure := look.instead(color, ax, title)) is not None:
-        if unused := [
-            *wanted,
-            *(name for name, value in {"mark": mark, "outline": outline}.items() if value is not None),
-        ]:
-            raise ValueError(f"{unused[0]}= needs a biplot, and this fit has too few dimensions for one.")
+        if unused := given.keys() & {*wanted, "mark", "outline"}:
+            raise ValueError(f"{min(unused)}= needs a biplot, and this fit has too few dimensions for one.")
         return figure
     fit, share = look.fit, look.share
     color, arrows = look.color if color is None else color, look.arrows if arrows is None else arrows
@@ -124,9 +115,8 @@ def plot(
         layers = (partial(in_plots("outlines.Outlines"), kind=outline, coverage=coverage), *layers)
     marks = cloud.marked_points(mapper, mark)
     asked = (partial(in_plots(_LAYERS[name]), value) for name, value in wanted.items())
-    extras = Layers(
-        [make(Scene(fit, data, mapper, share, coloring, marks)) for make in (*look.layers, *asked, *layers)]
-    )
+    scene = Scene(fit, data, mapper, share, coloring, marks)
+    extras = Layers([make(scene) for make in (*look.layers, *asked, *layers)])
     drawn = np.vstack([vectors[chosen], extras.arrows])
 
     points = cloud.sample_points(mapper)
