@@ -4,13 +4,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import scipy.linalg
 
 from cases import OURS, Case, Job, _blocks, _conditioned
 
 
 def make_groups(counts: tuple[int, ...], folder: Path, share: float) -> np.ndarray | None:
     """Rows in random order. With one count of groups, it returns each eigenvalue's share of their sum."""
+    import scipy.linalg
+
     random, rows = np.random.default_rng(1), max(int(8_000_000 * share), 100_000)
     noise = np.concatenate(list(_blocks(rows, _conditioned(12))))
     for count in counts:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import chi2
 
 from cases import OURS, Case, Job, _blocks, _conditioned
 

@@ -51,7 +51,10 @@ def solve_randomized(prepared: Prepared, problem: Problem) -> Spectrum:
     table, size = space.feed(dtype).table, len(space.feed(dtype).table.variables)
     start = np.random.default_rng(problem.seed).standard_normal((min(block_size(rank), size), size))
     steps, every = _WARM_UP
-    if (
+    if feed.filler is not None:  # Its dimensions are nearly the ones that are sought.
+        known = feed.filler.synthesis[: len(start)] * multipliers
+        start[: len(known)] = known + 1e-4 * known.std(1, keepdims=True) * start[: len(known)]
+    elif (
         isinstance(table.numbers, Piece)
         and not stays_sparse(feed)
         and table.n_rows >= 2 * every * space.feed(dtype).layout().rows

@@ -59,4 +59,13 @@ def fill_tile(tile: Tile, model: LowRank) -> Array:
 
 @kernel
 def fill_block(block: Block, model: LowRank) -> Block:
-    return block.holding(fill_tile(block.whole(), model))
+    whole, size = block.whole(), block.layout.tile
+    if block.layout.at_once:
+        return block.holding(fill_tile(whole, model))
+
+    def step(number: Array, values: Array) -> Array:
+        return lax.dynamic_update_slice_in_dim(
+            values, fill_tile(block.tile(number), model), number * size, whole.unit_axis
+        )
+
+    return block.holding(lax.fori_loop(0, -(-block.count // size), step, whole.values))
