@@ -7,7 +7,7 @@ import numpy as np
 from cases import OURS, Case, Job, _blocks, _conditioned
 
 WIDTH, PLANTED = 12, 10  # One row in so many is an outlier.
-LIMIT = chi2.isf(1e-9, WIDTH)
+LIMIT = 67.35  # A chi-squared of 12 degrees of freedom passes it once in a billion.
 
 
 def make(folder: Path, share: float) -> np.ndarray:
