@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MONTH_NAMES = "January February March April May June July August September October November December".split()
-MONTHS = [name[:3] for name in MONTH_NAMES]
+from jaxbiplot.tables.roles import MONTH_NAMES, MONTHS
+
 MONTH_NUMBERS = {name.lower(): number for names in (MONTHS, MONTH_NAMES) for number, name in enumerate(names, 1)}
 DATE_WORDS = "date datum datetime timestamp yyyymmdd yyyymm time".split()  # The likeliest first.
 CLOCK_WORDS = {

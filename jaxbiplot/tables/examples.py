@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from jaxbiplot.tables.reading import read
+from jaxbiplot.tables.roles import MONTHS
 from jaxbiplot.tables.table import Table
 
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _YEARS = 50
 
 

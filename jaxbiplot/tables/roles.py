@@ -25,7 +25,9 @@ _LABELS_BESIDE = {
     "mess_datum": "d dd dd_10 dx_10 ww rskf rsf wrtr rs_ind",  # DWD
     "date": "wdf1 wdf2 wdf5 wdfg wdfi wdfm pgtm fmtm",  # Climate Data Online
 }
-_MONTHS = "january february march april may june july august september october november december".split()
+MONTH_NAMES = "January February March April May June July August September October November December".split()
+MONTHS = [name[:3] for name in MONTH_NAMES]
+_MONTHS = [name.lower() for name in MONTH_NAMES]
 _SUMMARIES_OF_MONTHS = (
     "jd dn djf mam jja son win spr sum aut winter spring summer autumn fall "
     "ann annual annmean metann annualmean annualtotal yearly total mean avg average"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from jaxbiplot.tables.roles import MONTHS
 from jaxbiplot.tables.scratch import gather
 from jaxbiplot.tables.stations.elements import MONTHLY, UNNAMED
 from jaxbiplot.tables.stations.files import Chunk, Files
@@ -14,7 +15,6 @@ from jaxbiplot.tables.stations.layouts import Layout
 from jaxbiplot.tables.stations.records import MISSING, Records, Screens, each, scaled
 from jaxbiplot.tables.store import Store
 
-MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _LAST_ELEMENT = re.compile(r".*(tavg|tmax|tmin|prcp)[^/\\]*$", re.IGNORECASE)
 
 

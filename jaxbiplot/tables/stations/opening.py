@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from jaxbiplot.tables.roles import MONTHS
 from jaxbiplot.tables.scratch import gather
 from jaxbiplot.tables.stations import daily, monthly
 from jaxbiplot.tables.stations.elements import MONTHLY, daily_order, daily_unit, unit_notes
@@ -43,7 +44,7 @@ class _Reading:
         elements = sorted(records.elements, key=daily_order)
         names = ["date", *elements]
         if not self.is_daily:
-            names = ["year", *(f"{element}_{month}" for element in elements for month in monthly.MONTHS)]
+            names = ["year", *(f"{element}_{month}" for element in elements for month in MONTHS)]
         tables = records.spread(elements, ["station", *names], self.files.place) if elements else iter(())
         return gather(tables), elements
 
