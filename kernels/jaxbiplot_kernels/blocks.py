@@ -22,11 +22,12 @@ class Layout(NamedTuple):
     tile: int  # Rows that are worked on together: a power of two that divides `rows`.
     by_column: bool  # The values lie in column-major order.
     at_once: bool  # A GPU takes all tiles together. A CPU takes them in turn, so that each stays in cache.
+    may_turn: bool = True  # See `narrow`.
 
     @property
     def narrow(self) -> bool:
         """A few variables fill a CPU's vector registers badly, so there the units run along the last axis of a tile."""
-        return self.width <= MOST_NARROW and not self.at_once
+        return self.width <= MOST_NARROW and not self.at_once and self.may_turn
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ class Tile:
     def per_variable(self, vector: Array) -> Array:
         """One number a variable, shaped to broadcast against the values."""
         return jnp.expand_dims(vector, self.unit_axis)
+
+    def less(self, *vectors: Array) -> Array:
+        """The values less these, in turn and in their type. Short rows are laid end to end, to fill vector registers."""
+        units, width = self.values.shape
+        if self.unit_axis or width > MOST_NARROW or units % 16:
+            return reduce(jnp.subtract, map(self.per_variable, vectors), self.values.astype(vectors[0].dtype))
+        values = self.values.astype(vectors[0].dtype).reshape(-1, 16 * width)
+        repeated = lax.optimization_barrier([jnp.tile(vector, 16) for vector in vectors])
+        return lax.optimization_barrier(reduce(jnp.subtract, repeated, values)).reshape(units, width)
 
     def across(self, values: Array) -> Array:
         """Each unit's sum over the variables."""
@@ -97,6 +107,10 @@ class Block:
         return replace(
             self, layout=self.layout._replace(tile=tile), first_tile=self.first_tile * (self.layout.tile // tile)
         )
+
+    def unturned(self) -> "Block":
+        """With tiles in its own order. Past eight variables, a matrix product turns one faster than XLA's transpose."""
+        return replace(self, layout=self.layout._replace(may_turn=self.layout.width <= 8))
 
     def cut(self, start: Any, rows: int) -> Array:
         """Rows from `start` on, as a matrix in the block's own order."""

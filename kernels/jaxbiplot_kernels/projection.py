@@ -1,5 +1,6 @@
 """A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -91,20 +92,25 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
     return {name: results[name] for name in wanted}
 
 
+def _by_products(row_map: RowMap, wanted: tuple[str, ...]) -> bool:
+    """Whether `_measure` uses the deviations in matrix products alone."""
+    whitens = row_map.in_metric is None
+    quick = whitens and bool(row_map.whitener) and row_map.spread is not None and row_map.variances is not None
+    return set(wanted) <= {"coordinates", "fitted", "t2", "freedom", *["distance"] * whitens, *["predictivity"] * quick}
+
+
 @partial(kernel, static_argnames="wanted")
 def project(block: Block, row_map: RowMap, filler: LowRank | None = None, *, wanted: tuple[str, ...]) -> Results:
     """The wanted results, each with a column for every row of the block. A gap gives NaN, unless `filler` fills it."""
 
     def transform(tile: Tile) -> Results:
-        values, seen = tile.values, None
-        if filler is not None:
-            values = fill_tile(tile, filler)
-            seen = jnp.isnan(values) == jnp.isnan(tile.values)  # A row that is left out keeps its NaN.
-        y = values.astype(row_map.mean.dtype) - tile.per_variable(row_map.mean)
-        results = _measure(y - tile.per_variable(row_map.remainder), tile.variable_axis, row_map, wanted, seen)
+        filled = tile if filler is None else replace(tile, values=fill_tile(tile, filler))
+        # A row that is left out keeps its NaN.
+        seen = None if filler is None else jnp.isnan(filled.values) == jnp.isnan(tile.values)
+        results = _measure(filled.less(row_map.mean, row_map.remainder), tile.variable_axis, row_map, wanted, seen)
         return jax.tree.map(lambda a: a.astype(block.values.dtype), results)
 
-    return map_tiles(block, transform)
+    return map_tiles(block.unturned() if filler is None and _by_products(row_map, wanted) else block, transform)
 
 
 @partial(kernel, static_argnames="slots", donate_argnames="results")
