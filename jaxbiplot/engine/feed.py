@@ -21,18 +21,22 @@ from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.blocks import Block, Layout
-from jaxbiplot_kernels.census import any_infinite, inspect, mask_codes
 from jaxbiplot_kernels.compiling import make_room
 from jaxbiplot_kernels.lowrank import LowRank, fill_block
+from jaxbiplot_kernels.screening import MaskedBlock, any_infinite, inspect, mask_beyond
 
 
 class Screen(NamedTuple):
-    """Missing-value codes, a column for each variable and NaN where there is none; and bounds that exclude them all."""
+    """Missing-value codes, a column for each variable and NaN where there is none.
+
+    Attributes:
+        bounds: For rows that no fit has seen, in which an infinity is an error. Nothing between these two is a code.
+        fence: Two rows. Beyond them, every well-known code counts too.
+    """
 
     codes: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    fence: np.ndarray | None = None  # Two rows. Beyond them, every well-known code counts too.
+    bounds: tuple[np.ndarray, np.ndarray] | None = None
+    fence: np.ndarray | None = None
 
 
 class Lane:
@@ -87,7 +91,7 @@ class Feed:
     Attributes:
         device: See `choose_devices`. With None, an array on an accelerator is worked on where it lies.
         weights: Columns whose product is each row's weight.
-        screen: If given, codes become gaps and an infinity is an error.
+        screen: If given, codes become gaps.
         filler: If given, it then fills the gaps.
         beside: Other columns to read along.
         first, rivals: Where this is one part of a table: the number of its first row, and how many parts there are.
@@ -229,13 +233,15 @@ class Feed:
 
     def _screen(self, block: Block, screen: Screen) -> tuple[Block, bool]:
         """The block without codes, and whether it was plain numbers. Each step is taken only if something is left."""
-        gaps, suspect = np.asarray(inspect(block, screen.low, screen.high))
-        plain = not (gaps or suspect)
-        for codes, fence in (screen.codes, None), (() if screen.fence is None else WELL_KNOWN, screen.fence):
-            if suspect and len(codes):
-                block = mask_codes(block, codes, fence)
-                suspect = np.asarray(inspect(block, screen.low, screen.high))[1]
-        if suspect:
+        if len(screen.codes):
+            block = MaskedBlock(**vars(block), codes=screen.codes)
+        if screen.bounds is None:
+            return block, False
+        plain = not (found := int(inspect(block, *screen.bounds)))
+        if found == 2 and screen.fence is not None:
+            block = mask_beyond(block, WELL_KNOWN, screen.fence)
+            found = int(inspect(block, *screen.bounds))
+        if found == 2:
             refuse_infinities(self.table, np.asarray(any_infinite(block)))
         return block, plain
 

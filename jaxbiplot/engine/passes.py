@@ -1,5 +1,6 @@
 """Passes that sum a table up."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from jaxbiplot_kernels.blocks import Block
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.groups import add_groups
 from jaxbiplot_kernels.moments import Moments
+from jaxbiplot_kernels.screening import count_codes
 
 if TYPE_CHECKING:
     from jaxbiplot.tables.groups import Groups
@@ -46,8 +48,9 @@ def take_moments(
     *,
     skip_gaps: bool = False,
     diagonal: bool = False,
+    check: Callable[[Moments], None] | None = None,
 ) -> Moments:
-    """See `block_moments`. Stops at the first block that gives no finite result."""
+    """See `block_moments`. Stops at the first block that gives no finite result. `check` sees the first block's."""
     if (diagonal or origin is None) and sparse.stays_sparse(feed):
         return sparse.take_moments(feed, diagonal)
     table = feed.table
@@ -65,6 +68,8 @@ def take_moments(
         if not np.isfinite(summed := np.asarray(found.summed)).all():
             name = feed.table.variables[np.isfinite(summed).argmin()]
             raise NotFiniteError(f"Column {name!r} holds numbers too large to square. Rescale it, or set na_values=.")
+        if check is not None and not part.start:
+            check(Moments._make(map(np.asarray, found)))
         return found
 
     return feed.total(work, origin, whitener, merge=moments.merge, doing="Moments", gram=not diagonal)
@@ -77,6 +82,21 @@ def take_census(feed: Feed, least: int) -> Census:
         return feed.total(lambda part: census.block_census(part.block, least), merge=census.merge, doing="Gaps")
 
 
+def _merge_counted(a: tuple[Census, np.ndarray], b: tuple[Census, np.ndarray]) -> tuple[Census, np.ndarray]:
+    return census.merge(a[0], b[0]), a[1] + b[1]
+
+
+@by_parts(_merge_counted)
+def census_and_codes(feed: Feed, least: int) -> tuple[Census, np.ndarray]:
+    """The census of a screened feed, and how many cells each of the screen's codes masks."""
+
+    def work(part: Part) -> Any:
+        return census.block_census(part.block, least), count_codes(part.block)
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        return feed.total(work, merge=_merge_counted, doing="Missing-value codes")
+
+
 @by_parts(np.logical_or)
 def any_observed(feed: Feed) -> np.ndarray:
     """Whether each variable has a value."""
@@ -87,12 +107,6 @@ def any_observed(feed: Feed) -> np.ndarray:
 def count_pairs(feed: Feed, least: int) -> np.ndarray:
     """See `census.count_pairs`."""
     return feed.total(lambda part: census.count_pairs(part.block, least), doing="Gaps", gram=True)
-
-
-@by_parts(np.add)
-def count_codes(feed: Feed, codes: np.ndarray) -> np.ndarray:
-    """How often each code occurs in each variable."""
-    return feed.total(lambda part: census.count_codes(part.block, codes), doing="Missing-value codes")
 
 
 @by_parts(np.add)

@@ -1,40 +1,59 @@
 """Missing-value codes: finding the well-known ones, and refusing fill values that are not among them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, Screen
-from jaxbiplot.engine.passes import count_codes, take_census
+from jaxbiplot.engine.passes import census_and_codes, take_census
 from jaxbiplot.tables.codes import WELL_KNOWN, Codes, by_column, code_matrix, judge
 from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.census import Census
+from jaxbiplot_kernels.moments import Moments
 
 
-def screened(feed: Feed, codes: Codes, center: Any = 0.0, fence: np.ndarray | None = None) -> Feed:
-    """The feed with a screen for these codes. Its bounds are the nearest codes on either side of `center`."""
-    matrix, dtype = code_matrix(feed.table.variables, codes), feed.table.dtype
-    nearest = matrix
+class EndsInCodeError(Exception):
+    """Its argument is `codes_at_ends` of some rows."""
+
+
+def screened(feed: Feed, codes: Codes) -> Feed:
+    """The feed with gaps in place of these codes."""
+    return replace(feed, screen=Screen(code_matrix(feed.table.variables, codes)) if codes else None)
+
+
+def screened_as_new(feed: Feed, codes: Codes, center: np.ndarray, fence: np.ndarray | None) -> Feed:
+    """The same for rows that no fit has seen. The bounds are the nearest codes beyond each side of the fence."""
+    nearest, dtype = np.empty((0, len(center))), feed.table.dtype
     if fence is not None:
         known = np.array([np.nan, *np.sort(WELL_KNOWN), np.nan])
         below, above = np.searchsorted(known[1:-1], fence[0]), np.searchsorted(known[1:-1], fence[1], "right")
-        nearest = np.vstack([matrix, known[below], known[above + 1]])
+        nearest = np.vstack([known[below], known[above + 1]])
     with np.errstate(invalid="ignore", over="ignore"):
-        margin = np.nan_to_num(1e-6 * abs(nearest), posinf=0)  # A code may have been rounded to float32.
-        low = np.where(nearest <= center, nearest + margin, -np.inf).max(0, initial=-np.inf)
-        high = np.where(nearest > center, nearest - margin, np.inf).min(0, initial=np.inf)
-        return replace(feed, screen=Screen(matrix, low.astype(dtype), high.astype(dtype), fence))
+        margin = 1e-6 * abs(nearest)  # A code may have been rounded to float32.
+        low = np.where(nearest <= center, nearest + margin, -np.inf).max(0, initial=-np.inf).astype(dtype)
+        high = np.where(nearest > center, nearest - margin, np.inf).min(0, initial=np.inf).astype(dtype)
+    return replace(feed, screen=Screen(code_matrix(feed.table.variables, codes), (low, high), fence))
 
 
-def ends_in_a_code(low: np.ndarray, high: np.ndarray) -> bool:
-    """Whether some variable's least or greatest value may be a well-known code, as it must be if it holds one."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        ends, slack = np.stack([low, high]), 1e-6 * np.maximum(abs(low), abs(high))
-        large = np.isfinite(ends) & (abs(ends) + slack >= abs(WELL_KNOWN).min())
-        ends, slack = ends[large], np.broadcast_to(slack, large.shape)[large]
-        return any((abs(ends - code) <= slack).any() for code in WELL_KNOWN)
+def _near_ends(low: np.ndarray, high: np.ndarray, *, rounded: bool) -> np.ndarray:
+    """Well-known codes by variables: whether it may be the least or greatest value. Either may be `rounded` by both."""
+    ends, near = np.where(np.isfinite([low, high]), [low, high], 0), np.zeros((len(WELL_KNOWN), len(low)), bool)
+    if len(large := np.flatnonzero(abs(ends).max(0) > abs(WELL_KNOWN).min() - 1)):
+        ends = ends[:, large]
+        slack = 1e-6 * (abs(ends).max(0) if rounded else abs(ends))
+        near[:, large] = [(abs(ends - code) <= slack).any(0) for code in WELL_KNOWN]
+    return near
+
+
+def codes_at_ends(names: Sequence[Hashable], low: np.ndarray, high: np.ndarray) -> Codes:
+    """The well-known codes that are a variable's least or greatest value, as one must be if it holds any."""
+    return by_column(names, WELL_KNOWN, _near_ends(low, high, rounded=False))
+
+
+def check_ends(names: Sequence[Hashable], moments: Moments) -> None:
+    if _near_ends(moments.low, moments.high, rounded=True).any():
+        raise EndsInCodeError(codes_at_ends(names, moments.low, moments.high))
 
 
 def spread(census: Census) -> tuple[np.ndarray, np.ndarray]:
@@ -48,29 +67,43 @@ def spread(census: Census) -> tuple[np.ndarray, np.ndarray]:
         return mean, np.clip(deviation, extent / np.sqrt(2 * count), extent / 2)
 
 
-def find_codes(feed: Feed, census: Census, least: int) -> tuple[Codes, dict[float, int], Census | None]:
-    """The codes in each variable; how many cells hold each; and if there are any, the census without them.
+def find_codes(feed: Feed, least: int, ends: Codes | None = None) -> tuple[Codes, dict[float, int], Census]:
+    """The codes in each variable; how many cells hold each; and the census without them.
 
-    Only `na_values` count, where the table has them. `least` is as in `take_census`.
+    Only `na_values` count, where the table has them. Otherwise well-known codes are peeled from the ends of each
+    variable, starting with any `codes_at_ends` that are known, and then judged. `least` is as in `take_census`.
     """
-    table, rest = feed.table, None
-    if table.na_values is not None:
-        candidates = np.array(table.na_values)
-    elif ends_in_a_code(census.low, census.high):
-        near = 1e-6 * abs(WELL_KNOWN)
-        candidates = WELL_KNOWN[(census.low.min() <= WELL_KNOWN + near) & (census.high.max() >= WELL_KNOWN - near)]
+    names, given, level = feed.table.variables, feed.table.na_values, least
+    suspects: Codes = dict.fromkeys(names, given) if given else ends or {}
+    if not suspects:
+        census = take_census(feed, least)
+        if given is not None:
+            return {}, {}, census
+        every = census if census.count.all() or not census.rows_with[1:least].any() else take_census(feed, 1)
+        if not (suspects := codes_at_ends(names, every.low, every.high)):
+            return {}, {}, census
+    if given is None:
+        level, suspects, census, counts = 1, *_peel(feed, suspects)
     else:
-        return {}, {}, None
-    if not len(candidates):
-        return {}, {}, None
-    counts = count_codes(feed, np.pad(candidates, (0, -len(candidates) % 8), constant_values=np.nan))[: len(candidates)]
-    if table.na_values is None:
-        rest = take_census(screened(feed, by_column(table.variables, candidates, counts > 0)), least=1)
-        judged = counts * judge(candidates, rest.low, rest.high, spread(rest)[1])
-        counts, rest = judged, rest if (judged == counts).all() and not rest.rows_with[1:least].any() else None
-    cells = {float(code): int(count) for code, count in zip(candidates, counts.sum(1), strict=True) if count}
-    codes = by_column(table.variables, candidates, counts > 0)
-    return codes, cells, (rest or take_census(screened(feed, codes), least)) if codes else None
+        census, counts = census_and_codes(screened(feed, suspects), least)
+    matrix = code_matrix(names, suspects)
+    judged = counts * (given is not None or judge(matrix, census.low, census.high, spread(census)[1]))
+    candidates = WELL_KNOWN[np.isin(WELL_KNOWN, matrix)] if given is None else np.array(list(dict.fromkeys(given)))
+    cells = np.array([(judged * (matrix == code)).max(0) for code in candidates])
+    codes = by_column(names, candidates, cells > 0)
+    if (judged != counts).any() or census.rows_with[level:least].any():
+        census = take_census(screened(feed, codes), least)
+    return codes, {float(code): int(n) for code, n in zip(candidates, cells.sum(1), strict=True) if n}, census
+
+
+def _peel(feed: Feed, suspects: Codes) -> tuple[Codes, Census, np.ndarray]:
+    """These codes and any that they hide at the ends, with their `census_and_codes`."""
+    census, counts = census_and_codes(screened(feed, suspects), 1)
+    found = codes_at_ends(feed.table.variables, census.low, census.high)
+    more = {**suspects, **{name: tuple({*suspects.get(name, ()), *own}) for name, own in found.items()}}
+    if sum(map(len, more.values())) > sum(map(len, suspects.values())):
+        return _peel(feed, more)
+    return suspects, census, counts
 
 
 def fence(low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
@@ -93,9 +126,8 @@ def refuse_fill_values(feed: Feed, low: np.ndarray, high: np.ndarray, factor: fl
         return
     census = take_census(feed, least=1)
     extreme = np.where(abs(census.low) > abs(census.high), census.low, census.high)
-    closed = np.full(len(low), np.inf, feed.table.dtype)  # Bounds that no block passes.
     known: Sequence[np.ndarray] = [] if feed.screen is None else list(feed.screen.codes)
-    rest = take_census(replace(feed, screen=Screen(np.vstack([*known, extreme]), closed, -closed)), least=1)
+    rest = take_census(replace(feed, screen=Screen(np.vstack([*known, extreme]))), least=1)
     extent = rest.high - rest.low
     with np.errstate(over="ignore"):
         filled = np.flatnonzero(

@@ -13,7 +13,7 @@ import numpy as np
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper, widen
-from jaxbiplot.methods.codes import fence, screened
+from jaxbiplot.methods.codes import fence, screened_as_new
 from jaxbiplot.methods.em import precision_of
 from jaxbiplot.methods.lowrank import shrinkage
 from jaxbiplot.methods.preparation import Account, Prepared
@@ -328,7 +328,7 @@ class Fit(Summarized):
             codes = account.codes if given is None else dict.fromkeys(self.variables, given) if given else {}
             renamed = zip(self.variables, feed.table.variables, strict=True) if codes else ()
             bounds = fence(*self.extent, self.std) if given is None else None
-            feed = screened(feed, {new: codes[old] for old, new in renamed if old in codes}, self.mean, bounds)
+            feed = screened_as_new(feed, {new: codes[old] for old, new in renamed if old in codes}, self.mean, bounds)
         most_gaps = len(self.variables) - account.min_observed if unseen or account.with_gaps else 0
         if account.missing == "error" and data is not None:
             most_gaps = len(self.variables)

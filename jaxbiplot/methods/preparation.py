@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
-from jaxbiplot.methods.codes import ends_in_a_code, find_codes, refuse_fill_values, screened, spread
+from jaxbiplot.methods.codes import EndsInCodeError, check_ends, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.sparse import SparseStore
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
@@ -126,18 +127,24 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, ho
     free = table.n_rows * width < SMALL or (width <= _FEW and feed.layout().narrow)
     free |= table.n_rows < LEAST_ROWS_FOR_FLOAT32 and exact(width, None)
     dtype = FLOAT64 if free or table.dtype == FLOAT64 or not _evenly_weighted(feed) else FLOAT32
-    prepared = None
+    prepared = ends = None
     try:
         if not table.na_values:
-            moments = take_moments(feed, dtype, diagonal=not exact(width, None))
-            if table.na_values is not None or not ends_in_a_code(moments.low, moments.high):
-                account = replace(account, unweighted=table.n_rows - int(moments.count))
-                prepared = Prepared(feed, account, moments, dtype, moments.low, moments.high, None)
-                refuse_fill_values(feed, moments.low, moments.high, 1e12)
+            check = partial(check_ends, table.variables) if table.na_values is None else None
+            moments = take_moments(feed, dtype, diagonal=not exact(width, None), check=check)
+            if check:
+                check(moments)
+            account = replace(account, unweighted=table.n_rows - int(moments.count))
+            prepared = Prepared(feed, account, moments, dtype, moments.low, moments.high, None)
+            refuse_fill_values(feed, moments.low, moments.high, 1e12)
+    except EndsInCodeError as error:
+        (ends,) = error.args
     except NotFiniteError:
         pass
     if prepared is None:
-        prepared = _prepare_by_census(feed, account, min_observed, dtype, exact, hopeless)
+        codes, masked, census = find_codes(feed, least, ends)
+        feed, account = screened(feed, codes), replace(account, codes=codes, masked=masked)
+        prepared = _prepare_by_census(feed, account, census, min_observed, dtype, exact, hopeless)
     if len(kept := prepared.feed.table.variables) < len(columns):
         fitted = set(kept)
         set_aside = tuple(name for name in columns if name not in fitted)
@@ -169,14 +176,15 @@ def _without_mask(feed: Feed) -> Feed:
 
 
 def _prepare_by_census(
-    feed: Feed, account: Account, min_observed: int | None, dtype: np.dtype, exact: Exact, hopeless: list[Hashable]
+    feed: Feed,
+    account: Account,
+    census: Census,
+    min_observed: int | None,
+    dtype: np.dtype,
+    exact: Exact,
+    hopeless: list[Hashable],
 ) -> Prepared:
     least = account.min_observed
-    census = take_census(feed, least)
-    every_cell = (census.count > 0).all() or not census.rows_with[1:least].any()
-    codes, masked, rest = find_codes(feed, census if every_cell else take_census(feed, 1), least)
-    if rest is not None:
-        feed, census = screened(feed, codes), rest
     rows = int(census.rows_with.sum())
     if account.missing == "error" and (census.observed < rows).any():
         first = (census.observed < rows).argmax()
@@ -201,8 +209,7 @@ def _prepare_by_census(
             raise NothingToFitError(f"No variable of {account.name} has two values, so there is nothing to fit.")
         if sparse.any():
             table = feed.table.without([feed.table.variables[j] for j in np.flatnonzero(sparse)])
-            feed, width = replace(feed, table=table), len(table.variables)
-            feed = screened(feed, codes) if codes else feed
+            feed, width = screened(replace(feed, table=table), account.codes), len(table.variables)
             wanted = _least(account.missing, min_observed, width, width)
         if sparse.any() or census.rows_with[min(least, wanted) : max(least, wanted)].any():
             census = take_census(feed, wanted)
@@ -213,8 +220,6 @@ def _prepare_by_census(
     account = replace(
         account,
         min_observed=least,
-        codes=codes,
-        masked=masked,
         left_out=int(census.rows_with[:least].sum()),
         with_gaps=int(census.rows_with[least:-1].sum()),
         unweighted=account.n_rows - rows,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, refuse_infinities
-from jaxbiplot.engine.passes import sum_groups, take_census
+from jaxbiplot.engine.passes import sum_groups
 from jaxbiplot.methods.codes import describe_masked, fence, find_codes, spread
 from jaxbiplot.tables.codes import code_matrix
 from jaxbiplot.tables.reading import as_list
@@ -35,9 +35,7 @@ def with_recipe(feed: Feed, transform: Any, anomalies: Any) -> Feed:
         return feed
     feed, powers = replace(feed, table=table), _powers(table, transform)
 
-    census = take_census(feed, 1)
-    codes, masked, rest = find_codes(feed, census, 1)
-    census = rest or census
+    codes, masked, census = find_codes(feed, 1)
     refuse_infinities(table, (census.low == -np.inf) | (census.high == np.inf))
     bounds = None if table.na_values is not None else fence(census.low, census.high, spread(census)[1])
     given = codes if table.na_values is None else dict.fromkeys(table.variables, table.na_values)

@@ -14,6 +14,9 @@ from jaxbiplot.tables.store import FLOAT32, FLOAT64, Piece, Store
 if TYPE_CHECKING:
     import pandas as pd
 
+# For each byte of a validity bitmap, what to add to its eight cells.
+_SPOILERS = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, -0.0, np.nan).astype(FLOAT32)
+
 
 @contextmanager
 def naming(path: object, kind: str) -> Iterator[None]:
@@ -43,10 +46,10 @@ def _copy_floats(cells: pa.Array, out: np.ndarray) -> None:
         out[:] = cells.to_numpy()
         return
     (valid, values), first, stop = cells.buffers(), cells.offset, cells.offset + len(cells)
+    stored = np.frombuffer(values, f"f{cells.type.byte_width}", stop)[first:]
+    spoilers = _SPOILERS.take(np.frombuffer(valid, "uint8")[first // 8 : stop // 8 + 1], 0, mode="wrap").ravel()
     with np.errstate(all="ignore"):  # Under a null may lie anything.
-        out[:] = np.frombuffer(values, f"f{cells.type.byte_width}", stop)[first:]
-    nulls = np.unpackbits(~np.frombuffer(valid, "uint8")[first // 8 : stop // 8 + 1], bitorder="little")
-    out[nulls[first % 8 :][: len(cells)].view(bool).nonzero()] = np.nan
+        np.add(stored, spoilers[first % 8 :][: len(cells)], out)
 
 
 class ArrowStore(Piece):

@@ -20,11 +20,11 @@ Codes = Mapping[Hashable, tuple[float, ...]]  # For each column that has any.
 
 
 def judge(codes: np.ndarray, low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """Codes by variables: whether it is a code there, given the rest of the variable's values.
+    """For each cell of a `code_matrix`: whether it is a code there, given the rest of the variable's values.
 
     It is if it lies three standard deviations beyond them, if it alone is negative, or if there is no rest.
     """
-    codes, reach = codes[:, None], 3 * deviation
+    reach = 3 * deviation
     return (codes < low - reach) | (codes > high + reach) | ((codes < 0) & (low >= 0))
 
 
@@ -85,7 +85,7 @@ def search(numbers: Store, na_values: Sequence[float] | None) -> Codes:
     with np.errstate(all="ignore"):
         deviation = np.sqrt(np.fmax(squares / count - (total / count) ** 2, 0))
         if na_values is None:
-            present &= judge(known, low, high, np.fmin(deviation, np.fmax(high - low, 0) / 2))
+            present &= judge(known[:, None], low, high, np.fmin(deviation, np.fmax(high - low, 0) / 2))
     return by_column(numbers.names, known, present)
 
 

@@ -25,6 +25,11 @@ class Layout(NamedTuple):
     may_turn: bool = True  # See `narrow`.
 
     @property
+    def short_rows(self) -> bool:
+        """Rows lie together, and each is too short to fill a CPU's vector registers."""
+        return self.width <= MOST_NARROW and not self.at_once and not self.by_column
+
+    @property
     def narrow(self) -> bool:
         """A few variables fill a CPU's vector registers badly, so there the units run along the last axis of a tile."""
         return self.width <= MOST_NARROW and not self.at_once and self.may_turn
@@ -42,10 +47,16 @@ class Tile:
     weights: Array | None
     unit_axis: int
     number: Array  # In the whole table.
+    short_rows: bool = False  # As in `Layout`, and the tile is not turned.
 
     @property
     def variable_axis(self) -> int:
         return 1 - self.unit_axis
+
+    @property
+    def counted(self) -> Array:
+        """The units that are valid and have weight."""
+        return self.valid if self.weights is None else self.valid & (self.weights > 0)
 
     def per_unit(self, vector: Array) -> Array:
         """One number a unit, shaped to broadcast against the values."""
@@ -55,14 +66,20 @@ class Tile:
         """One number a variable, shaped to broadcast against the values."""
         return jnp.expand_dims(vector, self.unit_axis)
 
-    def less(self, *vectors: Array) -> Array:
-        """The values less these, in turn and in their type. Short rows are laid end to end, to fill vector registers."""
-        units, width = self.values.shape
-        if self.unit_axis or width > MOST_NARROW or units % 16:
-            return reduce(jnp.subtract, map(self.per_variable, vectors), self.values.astype(vectors[0].dtype))
-        values = self.values.astype(vectors[0].dtype).reshape(-1, 16 * width)
+    def cellwise(self, function: Callable[..., Array], *vectors: Array) -> Array:
+        """`function(values, *vectors)`, where each vector has one number a variable. Short rows are laid end to end."""
+        if not self.short_rows or len(self.values) % 16:
+            return function(self.values, *map(self.per_variable, vectors))
         repeated = lax.optimization_barrier([jnp.tile(vector, 16) for vector in vectors])
-        return lax.optimization_barrier(reduce(jnp.subtract, repeated, values)).reshape(units, width)
+        found = function(self.values.reshape(len(self.values) // 16, -1), *repeated)
+        return lax.optimization_barrier(found).reshape(self.values.shape)
+
+    def count(self, flags: Array) -> Array:
+        """How many of each unit's cells are flagged. Short rows are turned as bytes, which takes a quarter as long."""
+        if not self.short_rows:
+            return self.across(flags.astype("int32"))
+        cells = lax.optimization_barrier(flags.astype("uint8").ravel()).reshape(flags.shape)
+        return reduce(jnp.add, jnp.unstack(cells, axis=1)).astype("int32")
 
     def across(self, values: Array) -> Array:
         """Each unit's sum over the variables."""
@@ -109,7 +126,7 @@ class Block:
         )
 
     def unturned(self) -> "Block":
-        """With tiles in its own order. Past eight variables, a matrix product turns one faster than XLA's transpose."""
+        """With tiles in its own order. Past eight variables, XLA transposes one cell by cell."""
         return replace(self, layout=self.layout._replace(may_turn=self.layout.width <= 8))
 
     def cut(self, start: Any, rows: int) -> Array:
@@ -134,7 +151,8 @@ class Block:
         if self.layout.narrow and not self.layout.by_column:
             # Left to itself, XLA would transpose within every later step.
             values = lax.optimization_barrier(values.T.ravel()).reshape(-1, size)
-        return Tile(values, valid, weights, self.unit_axis, self.first_tile + number)
+        short_rows = self.layout.short_rows and not self.unit_axis
+        return Tile(values, valid, weights, self.unit_axis, self.first_tile + number, short_rows)
 
     def whole(self) -> Tile:
         """All rows as one tile, in the block's own order."""

@@ -1,10 +1,8 @@
-"""What a block holds besides plain numbers: gaps, infinities and missing-value codes."""
+"""What a block holds cell by cell: its gaps, and the range and sums of the rest."""
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -31,12 +29,8 @@ def merge(a: Census, b: Census) -> Census:
     return Census._make([*sums, xp.minimum(a.low, b.low), xp.maximum(a.high, b.high)])
 
 
-def _counted(tile: Tile) -> Array:
-    return tile.valid if tile.weights is None else tile.valid & (tile.weights > 0)
-
-
 def _gaps_by_row(block: Block) -> Array:
-    return map_tiles(block, lambda tile: tile.across(jnp.isnan(tile.values).astype("int32")))
+    return map_tiles(block.unturned(), lambda tile: tile.count(jnp.isnan(tile.values)))
 
 
 @kernel
@@ -85,61 +79,7 @@ def count_pairs(block: Block, least: Array) -> Array:
 
     def measure(tile: Tile) -> tuple[Any, Any, Any]:
         seen = (~jnp.isnan(tile.values)).astype("float32")
-        seen *= tile.per_unit(_counted(tile) & (tile.across(seen) >= least))
+        seen *= tile.per_unit(tile.counted & (tile.across(seen) >= least))
         return contract(seen, seen, tile.unit_axis, tile.unit_axis), None, None
 
     return reduce_tiles(block, measure)[0]
-
-
-@kernel
-def inspect(block: Block, low: Array, high: Array) -> Array:
-    """Whether there is a gap; and whether any value is not strictly between its variable's bounds."""
-
-    def measure(tile: Tile) -> tuple[Any, Any, Any]:
-        outside = (tile.values <= tile.per_variable(low)) | (tile.values >= tile.per_variable(high))
-        marks = jnp.where(tile.per_unit(tile.valid), jnp.where(outside, 256, jnp.isnan(tile.values)), 0)
-        both = tile.thin(jnp.add, marks.astype("int32"))
-        return both & 255, None, (both >> 8).astype("float32")
-
-    gaps, _, outside = reduce_tiles(block, measure)
-    return jnp.stack([gaps.sum() > 0, outside.max() > 0])
-
-
-def _equals(values: Array, code: Array) -> Array:
-    # A code such as -99.9 is still a code after a trip through float32.
-    return (values == code.astype(values.dtype)) | (values == lax.reduce_precision(code, 8, 23).astype(values.dtype))
-
-
-@kernel
-def count_codes(block: Block, codes: Array) -> Array:
-    """How often each of the codes occurs in each variable."""
-
-    def measure(tile: Tile) -> tuple[Any, Any, Any]:
-        counted = tile.per_unit(_counted(tile))
-        found = jax.vmap(lambda code: tile.thin(jnp.add, (counted & _equals(tile.values, code)).astype("int32")))
-        return found(codes), None, None
-
-    return reduce_tiles(block, measure)[0].sum(1 + block.unit_axis)
-
-
-@kernel
-def mask_codes(block: Block, codes: Array, fence: Array | None = None) -> Block:
-    """With gaps in place of codes: those with a column for each variable, or any beyond a fence's two rows."""
-    width, by_column = block.layout.width, block.layout.by_column
-    values = block.values.reshape((width, -1) if by_column else (-1, width))  # All of it, which XLA does fastest.
-
-    def along(vector: Array) -> Array:
-        return vector if not vector.ndim else vector[:, None] if by_column else jnp.roll(vector, block.offset)
-
-    found = reduce(jnp.logical_or, (_equals(values, along(code)) for code in codes))
-    if fence is not None:
-        found &= (values < along(fence[0])) | (values > along(fence[1]))
-    masked = jnp.where(found, jnp.nan, values)  # With few codes, the next step must not be fused into this one.
-    return replace(block, values=(lax.optimization_barrier(masked) if fence is None else masked).ravel())
-
-
-@kernel
-def any_infinite(block: Block) -> Array:
-    """Whether each variable holds an infinity."""
-    whole = block.whole()
-    return (jnp.isinf(whole.values) & whole.per_unit(whole.valid)).any(whole.unit_axis)

@@ -49,11 +49,9 @@ def typical_row(block: Block) -> Array:
 
 def deviations(tile: Tile, origin: Array, skip_gaps: bool) -> tuple[Array, Array, Array]:
     """A tile less `origin`, in the origin's type and zero in rows that don't count; which rows count; their weights."""
-    counted = tile.valid
+    counted = tile.counted
     if skip_gaps:
         counted &= ~jnp.isnan(tile.values).any(tile.variable_axis)
-    if tile.weights is not None:
-        counted &= tile.weights > 0
     y = jnp.where(tile.per_unit(counted), tile.values.astype(origin.dtype) - tile.per_variable(origin), 0)
     return y, counted, jnp.where(counted, 1 if tile.weights is None else tile.weights, 0).astype(origin.dtype)
 

@@ -107,7 +107,8 @@ def project(block: Block, row_map: RowMap, filler: LowRank | None = None, *, wan
         filled = tile if filler is None else replace(tile, values=fill_tile(tile, filler))
         # A row that is left out keeps its NaN.
         seen = None if filler is None else jnp.isnan(filled.values) == jnp.isnan(tile.values)
-        results = _measure(filled.less(row_map.mean, row_map.remainder), tile.variable_axis, row_map, wanted, seen)
+        y = filled.cellwise(lambda x, mean, rest: (x.astype(mean.dtype) - mean) - rest, row_map.mean, row_map.remainder)
+        results = _measure(y, tile.variable_axis, row_map, wanted, seen)
         return jax.tree.map(lambda a: a.astype(block.values.dtype), results)
 
     return map_tiles(block.unturned() if filler is None and _by_products(row_map, wanted) else block, transform)
