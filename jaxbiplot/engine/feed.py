@@ -198,7 +198,7 @@ class Feed:
         self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=collect, **options)
         return merged[0]
 
-    def sum_lanes(self, work: Callable[..., None], *constants: Any, **options: Any) -> np.ndarray:
+    def sum_lanes(self, work: Callable[..., Any], *constants: Any, **options: Any) -> np.ndarray:
         """The sum of what `work` adds up in `part.lane.state`."""
         return reduce(np.add, map(np.asarray, self.run(work, *constants, **options)))
 

@@ -9,10 +9,12 @@ import numpy as np
 from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.devices import choose_devices, working_on
 from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.engine.passes import finite_moments, merge_with_sums
 from jaxbiplot.engine.staging import aligned
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot_kernels.census import count_gaps
 from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows, observe_rows
+from jaxbiplot_kernels.moments import Moments, merge
 
 MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
 _BATCH = 128
@@ -55,10 +57,12 @@ def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarra
         slots = next_slots
 
 
-def expectation(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
-    """The E step for the rows with 1 to `most` gaps. With few variables it reads the table once, and not each time."""
-    if len(origin) <= MOST_FOR_PATTERNS:
-        return _by_pattern(feed, origin, scale, most)
+def expectation(
+    feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int, patterns: np.ndarray | None
+) -> Expectation:
+    """The E step for the rows with 1 to `most` gaps. It reads them each time, unless it has their `patterns`."""
+    if patterns is not None:
+        return _by_pattern(feed, patterns, most)
     observed: list[np.ndarray] = []  # The first step finds the part that no step changes.
 
     def expect(precision: np.ndarray) -> np.ndarray:
@@ -82,29 +86,40 @@ def _by_row(feed: Feed, normal: Normal, most: int, observe: bool) -> np.ndarray:
     return feed.total(work, normal, doing="EM step", gram=True)
 
 
-@by_parts(np.add)
-def _pattern_moments(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> np.ndarray:
+@by_parts(merge_with_sums)
+def moments_and_patterns(
+    feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int
+) -> tuple[Moments, np.ndarray]:
+    """The moments of the complete rows, and the totals of `add_patterns` for those with 1 to `most` gaps."""
     width = len(origin)
-    shape = max(1 << width, _BATCH), (width + 1) * (width + 2) // 2
+    shape = 1 << width, (width + 1) * (width + 2) // 2
 
-    def work(part: Part, origin: Any, scale: Any) -> None:
+    def work(part: Part, origin: Any, scale: Any) -> Moments:
         index, count = _index(part, _with_gaps(gaps_by_row(part), most))
         part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
+        return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
 
-    return feed.sum_lanes(work, origin, scale, doing="Patterns of gaps")
+    def collect(found: Moments) -> None:
+        complete[:] = [merge(complete[0], found) if complete else found]
+
+    complete: list[Moments] = []
+    patterns = feed.sum_lanes(work, origin, scale, collect=collect, doing="Moments and patterns of gaps", gram=True)
+    return complete[0], patterns
 
 
-def _by_pattern(feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int) -> Expectation:
-    width, upper = len(origin), np.triu_indices(len(origin) + 1)
-    totals = _pattern_moments(feed, origin, scale, most)
-    order = np.argsort(totals[:, -1] == 0, kind="stable")  # The patterns that occur come first.
-    batches = -(-np.count_nonzero(totals[:, -1]) // _BATCH)
-    observed = np.zeros((width + 1, width + 1))
-    observed[upper] = observed.T[upper] = totals.sum(0)
+def _by_pattern(feed: Feed, totals: np.ndarray, most: int) -> Expectation:
+    width, found = len(totals).bit_length() - 1, np.flatnonzero(totals[:, -1])
+    batches, room = -(-len(found) // _BATCH), max(len(totals), _BATCH)
+    triangles = aligned(room * totals.shape[1], totals.dtype).reshape(room, -1)  # Only the first batches are read.
+    totals.take(found, 0, triangles[: len(found)], "clip")
+    triangles[len(found) : batches * _BATCH] = 0
+    missing = np.zeros((room, width), bool)
+    missing[: len(found)] = found[:, None] >> np.arange(width) & 1
+    observed, upper = np.zeros((width + 1, width + 1)), np.triu_indices(width + 1)
+    observed[upper] = observed.T[upper] = triangles[: len(found)].sum(0)
     device = choose_devices("cpu")[0] if isinstance(feed.table.numbers, PartitionedStore) else feed.homes()[0]
     with working_on(device):
-        patterns = totals[order], (order[:, None] >> np.arange(width) & 1).astype(bool)
-        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in patterns])
+        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in (triangles, missing)])
 
     def expect(precision: np.ndarray) -> np.ndarray:
         with working_on(device):

@@ -39,6 +39,19 @@ def _begins_with_gaps(block: Block) -> bool:
     return bool(np.isnan(block.values[block.offset :][: rows * width]).any())
 
 
+def finite_moments(feed: Feed, part: Part, *arguments: Any, **options: Any) -> Moments:
+    """`block_moments`, on the host."""
+    found = Moments._make(map(np.asarray, moments.block_moments(part.block, *arguments, **options)))
+    if not np.isfinite(found.summed).all():
+        name = feed.table.variables[np.isfinite(found.summed).argmin()]
+        raise NotFiniteError(f"Column {name!r} holds numbers too large to square. Rescale it, or set na_values=.")
+    return found
+
+
+def merge_with_sums(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
+    return moments.merge(a[0], b[0]), a[1] + b[1]
+
+
 @by_parts(moments.merge)
 def take_moments(
     feed: Feed,
@@ -64,12 +77,9 @@ def take_moments(
     def work(part: Part, origin: Any, whitener: Any) -> Moments:
         if origin is None and _begins_with_gaps(part.block):
             raise NotFiniteError("The table has gaps.")
-        found = moments.block_moments(part.block, origin, whitener, dtype=dtype, skip_gaps=skip_gaps, diagonal=diagonal)
-        if not np.isfinite(summed := np.asarray(found.summed)).all():
-            name = feed.table.variables[np.isfinite(summed).argmin()]
-            raise NotFiniteError(f"Column {name!r} holds numbers too large to square. Rescale it, or set na_values=.")
+        found = finite_moments(feed, part, origin, whitener, dtype=dtype, skip_gaps=skip_gaps, diagonal=diagonal)
         if check is not None and not part.start:
-            check(Moments._make(map(np.asarray, found)))
+            check(found)
         return found
 
     return feed.total(work, origin, whitener, merge=moments.merge, doing="Moments", gram=not diagonal)
@@ -123,11 +133,7 @@ def scatter_times(
     return feed.total(work, origin, vectors.astype(origin.dtype), doing="Krylov pass", every=every)
 
 
-def _merge_both(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
-    return moments.merge(a[0], b[0]), a[1] + b[1]
-
-
-@by_parts(_merge_both)
+@by_parts(merge_with_sums)
 def moments_and_product(feed: Feed, origin: np.ndarray, vectors: np.ndarray) -> tuple[Moments, np.ndarray]:
     """The diagonal moments of the complete rows, and their `scatter_times`, in one pass."""
 
@@ -136,7 +142,7 @@ def moments_and_product(feed: Feed, origin: np.ndarray, vectors: np.ndarray) -> 
         diagonal = moments.block_moments(part.block, origin, diagonal=True, **options)
         return diagonal, krylov.scatter_times(part.block, origin, vectors, **options)
 
-    return feed.total(work, origin, vectors.astype(origin.dtype), merge=_merge_both, doing="Fitting gaps")
+    return feed.total(work, origin, vectors.astype(origin.dtype), merge=merge_with_sums, doing="Fitting gaps")
 
 
 @by_parts(np.add)

@@ -8,6 +8,15 @@ _MEMORY = 8
 _WARM_UP = 5  # Plain steps before any is lengthened for a sparse variable.
 
 
+def exceeds(matrix: np.ndarray, floor: float) -> bool:
+    """Whether all eigenvalues of a symmetric matrix do."""
+    try:
+        np.linalg.cholesky(matrix - floor * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 class Accelerator:
     """`shares` are of the rows that observe each variable that `varies`. Add each step's size to `changes`."""
 
@@ -21,8 +30,8 @@ class Accelerator:
     def stalled(self) -> bool:
         return min(self.changes[-_MEMORY:]) > min(self.changes[:-_MEMORY], default=np.inf) / 2
 
-    def propose(self, state: np.ndarray, stepped: np.ndarray) -> np.ndarray:
-        """The next state, given where EM would go from this one."""
+    def propose(self, state: np.ndarray, stepped: np.ndarray, axes: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """The next state, given where EM would go from this one, and the `eigh` of the covariances there."""
         used, change = self.used, self.changes[-1]
         self._steps += 1
         if change > 100 * min(self.changes):  # A sparse variable's rows may say more than their number suggests.
@@ -32,7 +41,7 @@ class Accelerator:
         if (guess := self._may_guess and change < 0.5) != self._guessed:
             self._anderson, self._guessed = _Anderson(), guess  # Its steps were of another kind.
         if guess:
-            stepped[used] += _later_steps(state[used], stepped[used], 1 - self._shares)
+            stepped[used] += _later_steps(state[used], stepped[used], 1 - self._shares, *axes)
         elif self._steps >= _WARM_UP and self._shares.min() < 0.25:
             stepped[used] += _overshoot(state[used], stepped[used], self._shares)
         return self._anderson.propose(state, stepped, change, self._varies)
@@ -61,14 +70,15 @@ def _overshoot(before: np.ndarray, after: np.ndarray, shares: np.ndarray) -> np.
     return state_of(rows, new * np.exp(((gain - 1) * np.log(new / old)).clip(-1, 1))) - state_of(new_rows, new)
 
 
-def _later_steps(before: np.ndarray, after: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _later_steps(
+    before: np.ndarray, after: np.ndarray, shares: np.ndarray, values: np.ndarray, vectors: np.ndarray
+) -> np.ndarray:
     """What the later steps would add to this one, if these shares of the variables were missing at random.
 
     Whiten the rows, and let u be the direction of a variable's residual from all the others. A row without it keeps
     uu'D + Duu' - uu'Duu' of an error D, so about exp(-sum of share uu') is seen on each side of D. Where the guess is
     wrong it costs only steps, since the fixed point is the same.
     """
-    values, vectors = np.linalg.eigh(after[:, :-1])
     if values[0] < 1e-4:
         return np.zeros_like(after)
     root, whitener = vectors * np.sqrt(values), (vectors / np.sqrt(values)).T
@@ -99,12 +109,9 @@ class _Anderson:
             return stepped
         mix = np.linalg.lstsq(np.diff(self.steps, axis=0).T, self.steps[0], rcond=1e-10)[0]
         jump = -(mix @ np.diff(self.results, axis=0)).reshape(state.shape)
-
-        def least(candidate: np.ndarray) -> float:
-            return float(np.linalg.eigvalsh(candidate[:, :-1][np.ix_(varies, varies)])[0])
-
-        floor = least(stepped) / 4 - RIDGE
+        square = np.ix_(varies, varies)
+        floor = np.linalg.eigvalsh(stepped[square])[0] / 4 - RIDGE
         for length in (1, 1 / 2, 1 / 4, 1 / 8):
-            if least(stepped + length * jump) > floor:
+            if exceeds((stepped + length * jump)[square], floor):
                 return stepped + length * jump
         return stepped

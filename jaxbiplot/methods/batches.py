@@ -212,7 +212,8 @@ def gather(
     feed = with_recipe(feed, transform, anomalies) if label is None else with_recipe(feed, transform or {}, None)
 
     def prepared_from(feed: Feed) -> Prepared:
-        return prepare(feed, missing, min_observed, lambda _, units: units is not None, [])  # Only gaps need a matrix.
+        # Only gaps need a matrix.
+        return prepare(feed, missing, min_observed, lambda _, units: units is not None, [], for_em=False)
 
     prepared, pairing, points, notes = prepared_from(feed), None, None, []
     if label is not None:

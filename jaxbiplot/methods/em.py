@@ -3,9 +3,8 @@
 import numpy as np
 
 from jaxbiplot.engine.gaps import expectation
-from jaxbiplot.methods.acceleration import NOISE, RIDGE, Accelerator
-from jaxbiplot.methods.codes import spread
-from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.methods.acceleration import NOISE, RIDGE, Accelerator, exceeds
+from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.progress import progress
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
 from jaxbiplot_kernels.moments import Moments
@@ -21,8 +20,13 @@ class TooSparseError(Exception):
 
 def precision_of(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """[P, -P mean] for variables of about unit variance. A constant is given variance 1, unrelated to the others."""
-    values, vectors = np.linalg.eigh(covariance + np.diag(np.diag(covariance) == 0))
-    precision = (vectors / np.maximum(values, RIDGE)) @ vectors.T
+    covariance = covariance + np.diag(np.diag(covariance) == 0)
+    if exceeds(covariance, 1e-3):  # In a third of the time.
+        precision = np.linalg.inv(covariance)
+        precision = (precision + precision.T) / 2
+    else:
+        values, vectors = np.linalg.eigh(covariance)
+        precision = (vectors / np.maximum(values, RIDGE)) @ vectors.T
     return np.column_stack([precision, -precision @ mean])
 
 
@@ -36,10 +40,8 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     if not varies.any():
         return complete, 0
     width = len(varies)
-    origin, scale = spread(census)
-    scale = np.where(varies, scale, 1)
-    most_gaps = width - account.min_observed - int((census.rows_with[account.min_observed :] > 0).argmax())
-    expect = expectation(prepared.feed, origin, scale, most_gaps)
+    origin, scale, most_gaps = gap_frame(census, account.min_observed)
+    expect = expectation(prepared.feed, origin, scale, most_gaps, prepared.patterns)
 
     center = np.append(((complete.origin - origin) + complete.shift) / scale, 1)
     fixed = np.pad(complete.scatter / scale / scale[:, None], (0, 1)) + complete.weight * np.outer(center, center)
@@ -60,16 +62,17 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
         for iteration in range(1, MOST_ITERATIONS + 1):
             second = fixed + expect(precision_of(state[:, -1], state[:, :-1]))
             stepped, weight = maximize(second), second[-1, -1]
-            change, rounding = _whitened_change(state[used], stepped[used])
+            axes = np.linalg.eigh(stepped[used][:, :-1])
+            change, rounding = _whitened_change(state[used], stepped[used], *axes)
             accelerator.changes.append(change)
             advance(1)
             settled = change <= tolerance or (change <= rounding and accelerator.stalled)
-            if settled and not _vanishing(state[used], stepped[used]):
+            if settled and not _vanishing(state[used], axes[0]):
                 scatter = weight * stepped[:, :-1] * np.outer(scale, scale)
                 count = complete.count + account.with_gaps
                 found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
                 return Moments._make([*found, np.diag(scatter)]), iteration
-            state = accelerator.propose(state, stepped)
+            state = accelerator.propose(state, stepped, axes)
     if census.count.min() < census.count.max() / 2:
         raise TooSparseError(prepared.feed.table.variables[census.count.argmin()])
     raise ValueError(
@@ -78,12 +81,13 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     )
 
 
-def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+def _whitened_change(
+    before: np.ndarray, after: np.ndarray, values: np.ndarray, vectors: np.ndarray
+) -> tuple[float, float]:
     """The largest change relative to the spread in its own direction, so that small eigenvalues converge too.
 
     Also the most that rounding could account for. With collinear variables, the steps stall below that.
     """
-    values, vectors = np.linalg.eigh(after[:, :-1])
     # A direction of almost no variance is known only to the precision that its inverse allows.
     whitener = vectors.T / np.sqrt(np.maximum(values, 1e-3 if values[0] > 1e-6 else 1))[:, None]
     change = whitener @ (after - before)
@@ -91,7 +95,7 @@ def _whitened_change(before: np.ndarray, after: np.ndarray) -> tuple[float, floa
     return float(largest), 1e-13 / max(values[0], 1e-7)
 
 
-def _vanishing(before: np.ndarray, after: np.ndarray) -> bool:
+def _vanishing(before: np.ndarray, new: np.ndarray) -> bool:
     """Whether a tiny eigenvalue is still falling. Stopping then would count a collinear direction in the rank."""
-    old, new = np.linalg.eigvalsh(before[:, :-1]), np.linalg.eigvalsh(after[:, :-1])
+    old = np.linalg.eigvalsh(before[:, :-1])
     return bool(((new > NOISE / 10) & (new < 0.999 * old)).any())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
+from jaxbiplot.engine.gaps import MOST_FOR_PATTERNS, moments_and_patterns
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
 from jaxbiplot.methods.codes import EndsInCodeError, check_ends, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes
@@ -74,6 +75,7 @@ class Prepared(NamedTuple):
     low: np.ndarray  # The range of each variable in the rows that are used.
     high: np.ndarray
     census: Census | None  # None where the table has no gap.
+    patterns: np.ndarray | None = None  # See `moments_and_patterns`. Only EM among few variables has them.
 
     @property
     def varies(self) -> np.ndarray:
@@ -104,10 +106,12 @@ def varying(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return high - low > 2 * np.finfo(FLOAT64).eps * abs(high)
 
 
-def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, hopeless: list[Hashable]) -> Prepared:
+def prepare(
+    feed: Feed, missing: str, min_observed: int | None, exact: Exact, hopeless: list[Hashable], *, for_em: bool
+) -> Prepared:
     """A clean table takes one pass. Its moments have only their diagonal unless they are for the `exact` solver.
 
-    The `hopeless` variables are set aside, however many values they have.
+    The `hopeless` variables are set aside, however many values they have. `for_em`: plain EM will fit any gaps.
     """
     columns, labels = feed.table.variables, feed.table.labels
     feed = _without_mask(feed) if len(columns) > 1024 and missing != "error" else feed
@@ -144,7 +148,7 @@ def prepare(feed: Feed, missing: str, min_observed: int | None, exact: Exact, ho
     if prepared is None:
         codes, masked, census = find_codes(feed, least, ends)
         feed, account = screened(feed, codes), replace(account, codes=codes, masked=masked)
-        prepared = _prepare_by_census(feed, account, census, min_observed, dtype, exact, hopeless)
+        prepared = _prepare_by_census(feed, account, census, min_observed, dtype, exact, hopeless, for_em)
     if len(kept := prepared.feed.table.variables) < len(columns):
         fitted = set(kept)
         set_aside = tuple(name for name in columns if name not in fitted)
@@ -183,6 +187,7 @@ def _prepare_by_census(
     dtype: np.dtype,
     exact: Exact,
     hopeless: list[Hashable],
+    for_em: bool,
 ) -> Prepared:
     least = account.min_observed
     rows = int(census.rows_with.sum())
@@ -229,8 +234,18 @@ def _prepare_by_census(
     matrix = exact(len(mean), rows - account.left_out if account.with_gaps else None)
     few = matrix and census.rows_with[-1] < LEAST_ROWS_FOR_FLOAT32
     dtype = dtype if fits_float32(deviation) and not few else FLOAT64
+    if for_em and matrix and account.with_gaps and len(mean) <= MOST_FOR_PATTERNS:
+        moments, patterns = moments_and_patterns(feed, dtype, *gap_frame(census, least))
+        return Prepared(feed, account, moments, dtype, census.low, census.high, census, patterns)
     moments = take_moments(feed, dtype, mean, skip_gaps=bool(census.rows_with[:-1].any()), diagonal=not matrix)
     return Prepared(feed, account, moments, dtype, census.low, census.high, census)
+
+
+def gap_frame(census: Census, least: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The origin and scale that EM works in, and the most gaps in a row that it fits."""
+    origin, scale = spread(census)
+    most = len(origin) - least - int((census.rows_with[least:] > 0).argmax())
+    return origin, np.where(varying(census.low, census.high), scale, 1), most
 
 
 def _least(missing: str, min_observed: int | None, width: int, median: float) -> int:

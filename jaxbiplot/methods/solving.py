@@ -56,7 +56,7 @@ def solve(
     hopeless: list[Hashable] = []
     while True:
         try:
-            prepared = prepare(feed, missing, min_observed, exact, hopeless)
+            prepared = prepare(feed, missing, min_observed, exact, hopeless, for_em=True)
             weights = problem.column_weights if weigh is None else weigh(prepared)
             return _solve_prepared(prepared, problem._replace(column_weights=weights), solver)
         except TooSparseError as error:

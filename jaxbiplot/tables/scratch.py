@@ -45,7 +45,7 @@ def gather(batches: Iterator[Any]) -> Store:
     kept, size = [], 0
     for table in batches:
         kept.append(table)
-        size += table.nbytes
+        size += table.get_total_buffer_size()
         if size > KEPT_BYTES:
             break
     else:
