@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jaxbiplot as jb
 from jaxbiplot import progress
 from jaxbiplot.engine import passes
+from jaxbiplot.engine.extremes import Ranking, first_rows
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot_kernels import compiling
 from oracle import exact_pca, planted, punched
@@ -115,7 +116,7 @@ def test_more_than_two_to_the_31_rows():
     moments = passes.take_moments(feed, np.dtype("float32"))
     assert (moments.count, moments.high[0]) == (rows, pytest.approx(9))
     mapper = jb.pca(pattern).mapper()
-    far = type(mapper)(feed, mapper.row_map, 0, None).farthest(1, lambda distance, freedom: distance)
+    far = first_rows(type(mapper)(feed, mapper.row_map, 0, None), 1, Ranking())[0]
     assert far.tolist() == [rows - 1]
 
 

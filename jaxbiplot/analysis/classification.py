@@ -18,8 +18,9 @@ from jaxbiplot.wording import listed
 
 MOST_POSTERIORS = 100  # With more groups, only the chosen one's posterior is given.
 MOST_CONFUSED = 5000  # Groups.
-_CELLS = 1 << 17  # Units times groups, at a time.
-Scorer = Callable[[np.ndarray, np.ndarray | None], Iterator[tuple[np.ndarray, np.ndarray]]]
+_CELLS = 1 << 16  # Units times groups, at a time.
+_FEW = 32  # Groups.
+Scorer = Callable[[np.ndarray, np.ndarray | None], Iterator[tuple[Any, np.ndarray]]]
 
 
 def log_priors(fit: CanonicalFit, priors: Any) -> np.ndarray:
@@ -46,7 +47,7 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
             "leave_one_out is for the rows of an unweighted fit, with some to spare, and not for new data."
         )
     root, mean, offsets, freedom = fit.spectrum.loadings, fit.mean, fit.offsets, within.freedom
-    units = np.where(fit.std > 0, fit.std, 1)
+    units, few = np.where(fit.std > 0, fit.std, 1), len(logs) <= _FEW
 
     def without_itself(z: np.ndarray, means: np.ndarray, own: np.ndarray) -> np.ndarray:
         """The squared distances with the row taken out of its group's mean and of W, by Sherman and Morrison."""
@@ -60,19 +61,24 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
         squares[np.flatnonzero(fitted & (count == 1)), own[fitted & (count == 1)]] = np.inf
         return squares * (1 - (pooled & (count > 1)) / freedom)[:, None]
 
-    def score(values: np.ndarray, own: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def score(values: np.ndarray, own: np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:
         for chosen, seen in patterns(values, fit.account.min_observed):
             turn = whitener.T  # A row with gaps is judged by the distribution of its observed cells.
             if not seen.all():
                 turn = np.linalg.pinv(root[seen] / units[seen, None], 1e-9).T / units[seen, None]
             means, step = offsets[:, seen] @ turn, max(_CELLS // len(logs), 16)
-            constant = logs - (means**2).sum(1) / 2
-            for rows in np.split(chosen, range(step, len(chosen), step)):
-                z = (values[rows] - mean)[:, seen] @ turn
+            constant, slopes = logs - (means**2).sum(1) / 2, means @ turn.T if few else means
+            together = chosen[-1] - chosen[0] < len(chosen)
+            for first in range(0, len(chosen), step):
+                rows: Any = chosen[first : first + step]
+                rows = slice(rows[0], rows[-1] + 1) if together else rows
+                y = values[rows] - mean if seen.all() else (values[rows] - mean)[:, seen]
                 if leave_one_out and own is not None:
-                    yield rows, logs - without_itself(z, means, own[rows]) / 2
+                    yield rows, logs - without_itself(y @ turn, means, own[rows]) / 2
+                elif few:  # A group's scores then lie together, so that NumPy's loops are long.
+                    yield rows, (slopes @ y.T).T + constant
                 else:
-                    yield rows, z @ means.T + constant
+                    yield rows, (y @ turn) @ means.T + constant
 
     return score
 
@@ -91,14 +97,14 @@ def classify(fit: Fit, data: Any = None, priors: Any = None, *, leave_one_out: b
     assert isinstance(fit, CanonicalFit)
     feed, batching, names = fit.labeled(data), fit.batches.batching, _names(fit)
     table = feed.table
-    best, found = np.empty(table.n_rows, "int32"), np.empty((table.n_rows, len(names)), table.stored_type)
+    best, found = np.empty(table.n_rows, "int32"), np.empty((len(names), table.n_rows), table.stored_type).T
 
     def use(start: int, values: np.ndarray, _: Any, labels: Any) -> None:
         rows, own = slice(start, start + len(values)), batching.numbers(labels) if leave_one_out else None
-        best[rows], found[rows] = _assign(score, values, own, len(names))
+        best[rows] = _assign(score, values, own, found[rows])
 
     with quiet_blas(0):
-        each_block(feed, use, "Classifying")
+        each_block(feed, use, "Classifying", as_stored=True)
     labeled = table.rows is None and (table.files or isinstance(table.store, FrameStore))
     frame = table.wrap(found, names) if labeled else pd.DataFrame(found, columns=names, copy=False)
     frame.insert(0, "group", pd.Categorical.from_codes(best, fit.batches.index))
@@ -109,16 +115,21 @@ def _names(fit: CanonicalFit) -> list[str]:
     return ["posterior", *(f"P({name})" for name in fit.groups if len(fit.groups) <= MOST_POSTERIORS)]
 
 
-def _assign(score: Scorer, values: np.ndarray, own: np.ndarray | None, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's group, or -1; and so many columns of posteriors, the chosen group's first."""
-    best, found = np.full(len(values), -1), np.full((len(values), columns), np.nan)
+def _assign(score: Scorer, values: np.ndarray, own: np.ndarray | None, found: np.ndarray | None = None) -> np.ndarray:
+    """Each row's group, or -1. The columns of `found` get the posteriors, the chosen group's first."""
+    best = np.full(len(values), -1, "int32")
     for rows, logs in score(values, own):
-        best[rows] = chosen = logs.argmax(1)
-        if columns:
-            odds = np.exp(logs - logs[np.arange(len(rows)), chosen, None])
+        top, count = logs.max(1, keepdims=True), logs.shape[1]
+        # `argmax` takes ten times as long over short rows. A NaN gives the first group, as it does there.
+        from_end = ((logs == top) * np.arange(count, 0, -1, dtype=np.min_scalar_type(count))).max(1)
+        best[rows] = np.where(from_end, count - from_end, 0)
+        if found is not None:
+            odds = np.exp(np.subtract(logs, top, out=logs), out=logs)
             found[rows, 0] = posterior = 1 / odds.sum(1)
-            found[rows, 1:] = odds[:, : columns - 1] * posterior[:, None]
-    return best, found
+            found[rows, 1:] = odds[:, : found.shape[1] - 1] * posterior[:, None]
+    if found is not None:
+        found[np.flatnonzero(best < 0)] = np.nan
+    return best
 
 
 def write_classes(fit: Fit, data: Any, priors: Any, sink: Any, *, as_csv: bool) -> None:
@@ -128,7 +139,7 @@ def write_classes(fit: Fit, data: Any, priors: Any, sink: Any, *, as_csv: bool) 
     feed, names, groups = fit.labeled(data), _names(fit), pa.array(list(map(str, fit.groups)))
 
     def use(_: int, values: np.ndarray, weights: Any, labels: Any) -> dict[str, Any]:
-        best, found = _assign(score, values, None, len(names))
+        best = _assign(score, values, None, found := np.empty((len(names), len(values))).T)
         columns = {
             "group": groups.take(pa.array(best, mask=best < 0)),
             **dict(zip(names, map(pa.array, found.T), strict=True)),
@@ -137,7 +148,7 @@ def write_classes(fit: Fit, data: Any, priors: Any, sink: Any, *, as_csv: bool) 
 
     beside = feed.table.store.select(feed.table.labels) if feed.table.labels else None
     with block_writer(sink, as_csv) as write, quiet_blas(0):
-        each_block(replace(feed, beside=beside), use, "Classifying", write)
+        each_block(replace(feed, beside=beside), use, "Classifying", write, as_stored=True)
 
 
 def confusion(
@@ -157,11 +168,12 @@ def confusion(
         raise ValueError(f"A confusion table takes up to {MOST_CONFUSED:,} groups, not {count:,}. Use `classify`.")
     counts = np.zeros((count + 1, count + 1), "int64")
 
-    def use(start: int, values: np.ndarray, _: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
-        return (own := batching.numbers(labels)), _assign(score, values, own, 0)[0]
+    def use(start: int, values: np.ndarray, _: Any, labels: Any) -> np.ndarray:
+        own, size = batching.numbers(labels).astype(int), count + 1
+        return np.where(own < 0, count, own) * size + np.where((best := _assign(score, values, own)) < 0, count, best)
 
     with quiet_blas(0):
-        each_block(feed, use, "Classifying", lambda pair: np.add.at(counts, pair, 1))
+        each_block(feed, use, "Classifying", lambda cells: np.add.at(counts.ravel(), cells, 1), as_stored=True)
     names = pd.Index([*fit.groups, "(none)"], tupleize_cols=False)
     frame = pd.DataFrame(counts, names.rename("actual"), names.rename("assigned"))
     return frame.iloc[: count + counts[-1].any(), : count + counts[:, -1].any()]

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainccinv, chdtri
 
-from jaxbiplot.analysis.outliers import MOST_LISTED, last_view, measured, pooled, rank, rest, row_names
+from jaxbiplot.analysis.outliers import MOST_LISTED, last_view, measured, pooled, rest, row_names
+from jaxbiplot.engine.extremes import Ranking, first_rows
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.engine.tallies import Panel, tally
 from jaxbiplot.methods.fit import Fit
@@ -117,7 +118,7 @@ def control_chart(
     mapper, fitted = fit.mapper(data), data is None and not isinstance(fit, RobustFit)
     limits = {"t2": t2_limit(fit, alpha, fitted=fitted), "residual": residual_limit(fit, alpha)}
     charted = [name for name, limit in limits.items() if limit == limit]
-    tops = {name: rank(mapper, _NAMED, name) for name in charted}
+    tops = dict(zip(charted, first_rows(mapper, _NAMED, *map(Ranking, charted)), strict=True))
     farthest = _named(mapper, np.concatenate(list(tops.values())), ("t2", "residual"))
     ends = {name: (0.0, _end(farthest[name], limits[name])) for name in charted}
     ends["row"] = (-0.5, mapper.feed.table.n_rows - 0.5)
@@ -168,8 +169,9 @@ def _nothing(*results: Any) -> int:
 
 def _last_cloud(tail: Mapper) -> Cloud:
     wanted = ("distance", "predictivity")
-    named = _named(tail, np.append(rank(tail, _NAMED, "t2"), rank(tail, 1, fairly=False)), wanted)
+    most, farthest, clearest = first_rows(tail, _NAMED, *map(Ranking, ("t2", *wanted)))
+    named = _named(tail, np.append(most, farthest[:1]), wanted)
     right = _end(named["distance"], np.sqrt(chdtri(float(tail.row_map.freedom), 0.01)))
-    highest = _named(tail, rank(tail, 1, "predictivity"), wanted)["predictivity"].item()
+    highest = _named(tail, clearest[:1], wanted)["predictivity"].item()
     panel = Panel(*wanted, np.array([[0, right], [0, 1.08 * highest or 1]], float), 290, 200)
     return _cloud(tail, panel, tally(tail, wanted, _nothing, [panel])[1], named)

@@ -56,10 +56,13 @@ class Distribution:
 
 def _count(limits: np.ndarray, first: int, distance: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """Units beyond each row of limits, and then the units of each freedom."""
-    known = distance == distance
-    freedoms = np.bincount(freedom[known].astype(int).clip(0), minlength=limits.shape[1])
-    far = distance > limits.min()
-    return np.append(beyond(limits, distance[far], freedom[far]).sum(1), freedoms)
+    known, usual = distance == distance, limits.shape[1] - 1
+    others = np.flatnonzero(known & (freedom != usual))  # Most rows are complete.
+    freedoms = np.bincount(freedom[others].astype(int).clip(0), minlength=usual + 1)
+    freedoms[usual] = np.count_nonzero(known) - len(others)
+    far = np.array([np.count_nonzero(distance > limit) for limit in limits[:, usual]])
+    far += beyond(limits, distance[others], freedom[others]).sum(1) - (distance[others] > limits[:, usual:]).sum(1)
+    return np.append(far, freedoms)
 
 
 def distance_distribution(fit: Fit, data: Any = None, *, within: Any = None) -> Distribution:

@@ -116,7 +116,9 @@ def arrow_labels(piece: Piece | None, taken: list[str]) -> dict[str, Any]:
 
 
 def _nan_as_null(column: Any) -> Any:
-    return pc.if_else(pc.is_nan(column), None, column) if column.type in (pa.float32(), pa.float64()) else column
+    if column.type in (pa.float32(), pa.float64()) and pc.any(absent := pc.is_nan(column)).as_py():
+        return pc.if_else(absent, None, column)
+    return column
 
 
 def _as_text(block: pa.Table) -> pa.Table:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxbiplot.engine.devices import quiet_blas
+from jaxbiplot.engine.placing import Placed, place
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.pca import row_weights
 from jaxbiplot.tables.codes import code_matrix, mask
 from jaxbiplot.tables.groups import Groups, Key, find_groups
 from jaxbiplot.tables.reading import as_list
 from jaxbiplot.tables.store import Store
+from jaxbiplot_kernels.moments import Moments
 
 MOST_CATEGORIES = 1 << 20
 _MOST_DIMENSIONS = 64  # Up to this many, categories are placed in all of them, which gives their predictivities.
@@ -90,10 +91,9 @@ def supplementary(
     }
     codes = code_matrix(numeric, replace(table, na_values=None if table.recipe else table.na_values).codes(numeric))
     pivots = _pivots(store.select(numeric), codes)
-    summarize = partial(_sums, fit.rank, numeric, codes, pivots, list(groups.values()))
-    with quiet_blas(0):
-        products, *sums = mapper.total(("coordinates",), summarize, store, own)
-    return Supplementary(*_variables(fit, numeric, products, pivots), *_categories(fit, wide, groups, sums, complete))
+    read, sizes = partial(_read, numeric, codes, list(groups.values())), list(map(len, groups.values()))
+    placed = place(mapper, store, own, read, fit.rank, pivots, sizes)
+    return Supplementary(*_variables(fit, numeric, placed.moments), *_categories(fit, wide, groups, placed, complete))
 
 
 def _pivots(numbers: Store, codes: np.ndarray) -> np.ndarray:
@@ -103,47 +103,26 @@ def _pivots(numbers: Store, codes: np.ndarray) -> np.ndarray:
     return pd.DataFrame(mask(numbers.sample().to_numpy(), codes)).median().fillna(0).to_numpy()
 
 
-def _sums(
-    rank: int,
-    numeric: Sequence[Hashable],
-    codes: np.ndarray,
-    pivots: np.ndarray,
-    groups: Sequence[Groups],
-    points: np.ndarray,
-    piece: Any,
-    weights: np.ndarray,
-) -> list[np.ndarray]:
-    """For each numeric column x, the products of (1, coordinates, x) and a count; for each category, its sums."""
-    placed, terms = np.isfinite(points[:, 0]) & (weights > 0), points.T
-    if not placed.all():
-        terms, weights = np.where(placed, terms, 0), np.where(placed, weights, 0)
-    values = mask(piece.select(numeric).to_numpy(), codes) - pivots if numeric else np.empty((len(points), 0))
-    products, z = np.zeros((len(numeric), rank + 3, rank + 2)), np.ones((rank + 2, len(points) * bool(numeric)))
-    for position, column in enumerate(values.T):
-        rows = placed & np.isfinite(column)
-        z[1:-1], z[-1] = terms[:rank], np.where(rows, column, 0)
-        products[position, :-1], products[position, -1] = (z * (weights * rows)) @ z.T, np.count_nonzero(rows)
-    found, plain = [products], bool((weights == placed).all())
-    for each in groups:
-        numbers = each.numbers(piece.select(each.columns)) + 1
-        amounts = (amount if plain else amount * weights for amount in (*terms[:rank] ** 2, *terms))
-        found.append(np.column_stack([np.bincount(numbers, own, len(each) + 1)[1:] for own in (weights, *amounts)]))
-    return found
+def _read(
+    numeric: Sequence[Hashable], codes: np.ndarray, groups: Sequence[Groups], piece: Any
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    values = mask(piece.select(numeric).to_numpy(), codes) if numeric else np.empty((piece.n_rows, 0))
+    values[np.isinf(values)] = np.nan
+    return values, [each.numbers(piece.select(each.columns)) for each in groups]
 
 
-def _variables(fit: Fit, names: list[Hashable], products: np.ndarray, pivots: np.ndarray) -> tuple[pd.DataFrame, ...]:
-    counts, weights = products[:, -1, 0], products[:, 0, 0]
-    if (counts <= fit.rank + 1).any():
+def _variables(fit: Fit, names: list[Hashable], moments: list[Moments]) -> tuple[pd.DataFrame, ...]:
+    counts, size = np.array([each.count for each in moments]), fit.rank + 1
+    if (counts <= size).any():
         raise ValueError(f"Column {names[counts.argmin()]!r} has too few values among the fitted rows to be placed.")
-    means = products[:, 0, 1:] / weights[:, None]
-    covariances = products[:, 1:-1, 1:] / weights[:, None, None] - means[:, :, None] * means[:, None]
+    covariances = np.reshape([each.scatter / each.weight for each in moments], (-1, size, size))
     covariances *= (counts / (counts - fit.problem.ddof))[:, None, None]
     deviations, with_points = np.sqrt(np.einsum("kjj->kj", covariances).clip(0)), covariances[:, :-1, -1]
     slopes = np.einsum("kij,kj->ki", np.linalg.pinv(covariances[:, :-1, :-1]), with_points)
     own = np.where(deviations[:, -1:] > 0, deviations[:, -1:], np.nan)
     summary = {
         "rows": counts.astype(int),
-        "mean": pivots + means[:, -1],
+        "mean": np.array([each.mean[-1] for each in moments]),
         "std": deviations[:, -1],
         "predictivity": (slopes * with_points).sum(1) / own[:, 0] ** 2,
     }
@@ -156,18 +135,18 @@ def _variables(fit: Fit, names: list[Hashable], products: np.ndarray, pivots: np
 
 
 def _categories(
-    fit: Fit, wide: Fit, groups: dict[Hashable, Groups], sums: list[np.ndarray], complete: bool
+    fit: Fit, wide: Fit, groups: dict[Hashable, Groups], placed: Placed, complete: bool
 ) -> tuple[pd.DataFrame, ...]:
     rank, labels, rows, ratios = fit.rank, [], [], []
-    for (name, each), totals in zip(groups.items(), sums, strict=True):
+    for (name, each), totals, products in zip(groups.items(), placed.totals, placed.products, strict=True):
         keys = pd.MultiIndex.from_arrays(each.values)
-        order = [k for k in pd.MultiIndex.from_arrays(list(map(_sortable, each.values))).argsort() if totals[k, 0] > 0]
+        order = [k for k in pd.MultiIndex.from_arrays(list(map(_sortable, each.values))).argsort() if totals[k, -2] > 0]
         labels += [(name, keys[k][0] if keys.nlevels == 1 else " x ".join(map(str, keys[k]))) for k in order]
-        sizes, squares, firsts = np.split(totals[order], [1, 1 + rank], axis=1)
+        firsts, sizes = totals[order, :-2], totals[order, -2:-1]
         whole, means = sizes.sum(), firsts / sizes
         with np.errstate(divide="ignore", invalid="ignore"):
             centered = means[:, :rank] - (overall := firsts[:, :rank].sum(0) / whole)
-            variances = squares.sum(0) / whole - overall**2
+            variances = np.diag(products)[:rank] / whole - overall**2
             tests = centered / np.sqrt(variances * (whole - sizes) / (sizes * (whole - 1)))
             ratios.append((sizes * centered**2).sum(0) / whole / variances)
             scores = means * wide.score_scale

@@ -139,7 +139,9 @@ def _median(a: np.ndarray, b: np.ndarray, whole: bool, most: float, random: np.r
         left, right = random.integers(len(a), size=int(most)), random.integers(len(b) - (a is b), size=int(most))
         right += (a is b) & (right >= left)
         runs = (slice(start, start + 4096) for start in range(0, len(left), 4096))
-        distances = np.sqrt(np.concatenate([expected_squares(a[left[run]], b[right[run]]) for run in runs]))
+        a, b = np.ascontiguousarray(a), np.ascontiguousarray(b)
+        squares = [expected_squares(a.take(left[run], 0), b.take(right[run], 0)) for run in runs]
+        distances = np.sqrt(np.concatenate(squares))
     elif a is b:
         distances = all_pairs(a)
     else:
@@ -147,5 +149,5 @@ def _median(a: np.ndarray, b: np.ndarray, whole: bool, most: float, random: np.r
     variance = ((pairs > most) / most + (not whole) * 2 / max(len(a), len(b))) / 4
     if not variance:
         return float(np.median(distances, overwrite_input=True)), 0
-    low, middle, high = np.quantile(distances, [0.4, 0.5, 0.6])
+    low, middle, high = np.quantile(distances, [0.4, 0.5, 0.6], overwrite_input=True)
     return middle, np.sqrt(variance) * (high - low) / 0.2

@@ -79,7 +79,8 @@ def values(mapper: Mapper, rows: np.ndarray) -> np.ndarray:
 
 def expected_squares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """|a - b|^2, and 1 for each lost degree of freedom: the expected squared distance of places in pairs."""
-    return ((a[:, :-1] - b[:, :-1]) ** 2).sum(1) + (a[:, -1] + b[:, -1])
+    apart = (a - b)[:, :-1]
+    return np.einsum("ij,ij->i", apart, apart) + (a[:, -1] + b[:, -1])
 
 
 def all_pairs(found: np.ndarray) -> np.ndarray:

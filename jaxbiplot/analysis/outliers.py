@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import gammaincc, gammaln
 
 from jaxbiplot.analysis.chosen import find_rows, words_for
+from jaxbiplot.engine.extremes import Ranking, first_rows
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.refitting import check_principal, fit_within
@@ -122,14 +123,10 @@ def pooled(fit: Fit, within: Any) -> Fit:
     return fit_within(fit, labels)
 
 
-def _as_it_is(values: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    return values
-
-
 def rank(mapper: Mapper, k: int, by: str = "distance", *, fairly: bool = True) -> np.ndarray:
     """Numbers of the k rows with the most of a result, most first. `fairly` ranks distances by their probability."""
     check_count("k", k, 1)
-    return mapper.farthest(int(k), surprise if fairly and by == "distance" else _as_it_is, by)
+    return first_rows(mapper, int(k), Ranking(by, surprise if fairly and by == "distance" else None))[0]
 
 
 def measured(mapper: Mapper, rows: np.ndarray, wanted: tuple[str, ...], names: Any = None) -> pd.DataFrame:

@@ -55,10 +55,9 @@ def hull(points: np.ndarray) -> np.ndarray:
 
 def bag(points: np.ndarray, weights: np.ndarray, coverage: float) -> np.ndarray:
     """The deepest share of the points by Tukey's depth, between the two depth regions whose counts bracket it."""
-    points, same = np.unique(
-        points, axis=0, return_inverse=True
-    )  # Points that coincide count toward each other's depth.
-    weights = np.bincount(same.ravel(), weights)
+    # Points that coincide count toward each other's depth.
+    places, same = np.unique(points[:, 0] + 1j * points[:, 1], return_inverse=True)
+    points, weights = np.column_stack([places.real, places.imag]), np.bincount(same, weights)
     mean, axes = _shape(_moments(points, weights))
     if len(points) < 4 or np.linalg.cond(axes) > 1e7:
         return hull(points)

@@ -36,20 +36,20 @@ def _sums(feed: Feed, work: Callable[..., Any], *constants: Any, doing: str) -> 
     return sum(map(np.asarray, lanes[1:]), np.asarray(lanes[0])), products
 
 
-def _height(count: int) -> int:
+def height(count: int) -> int:
     """Rows of totals, so that another number of batches seldom needs another kernel."""
-    return max(1 << (count - 1).bit_length(), 32) if count <= 1024 else -(-count // 1024) * 1024
+    return max(1 << (count - 1).bit_length(), 8) if count <= 1024 else -(-count // 1024) * 1024
 
 
 def _padded(values: np.ndarray | None, count: int) -> Any:
     if values is None or len(values) < count:
         return values
-    return np.pad(values.astype(float), [(0, _height(count) - count)] + [(0, 0)] * (values.ndim - 1))
+    return np.pad(values.astype(float), [(0, height(count) - count)] + [(0, 0)] * (values.ndim - 1))
 
 
-def _runs(numbers: np.ndarray, count: int, size: int, rows: int, height: int) -> tuple[np.ndarray, np.ndarray, int]:
+def _runs(numbers: np.ndarray, count: int, size: int, rows: int, room: int) -> tuple[np.ndarray, np.ndarray, int]:
     """`order`, `runs` and `count` for `add_runs`, in shapes that depend on the block's and the totals' alone."""
-    order, runs = np.zeros(rows + size, "int32"), np.zeros((rows // size + height, 3), "int32")
+    order, runs = np.zeros(rows + size, "int32"), np.zeros((rows // size + room, 3), "int32")
     keys = (numbers + 1).astype(np.min_scalar_type(count))  # NumPy sorts small integers by radix.
     order[: len(keys)] = np.argsort(keys, kind="stable")
     edges = np.searchsorted(keys, np.arange(count + 1, dtype=keys.dtype), "right", order[: len(keys)])
@@ -72,7 +72,7 @@ def sum_complete(
 ) -> Sums:
     """See `add_complete`."""
     count, width = len(batching), len(feed.table.variables)
-    shape = _height(count), width + 2 + own * width * width
+    shape = height(count), width + 2 + own * width * width
 
     def work(part: Part, centers: Any, pooled: Any) -> Any:
         assert part.beside is not None
@@ -105,7 +105,7 @@ def sum_gaps(
 ) -> Sums:
     """See `add_gaps`: for the rows with 1 to `most` gaps, each under the model of its batch."""
     count, width = len(batching), len(feed.table.variables)
-    shape, model_of = (_height(count), width + 2 + (1 + own) * width * width), np.append(model_of, -1)
+    shape, model_of = (height(count), width + 2 + (1 + own) * width * width), np.append(model_of, -1)
 
     def work(part: Part, centers: Any, pooled: Any, models: Sequence[Normal]) -> np.ndarray:
         assert part.beside is not None
@@ -124,18 +124,28 @@ def sum_gaps(
 
 def _call(use: Use, part: Part, values: np.ndarray) -> Any:
     weights = np.ones(part.count) if part.block.weights is None else np.asarray(part.block.weights)[: part.count]
-    return use(part.start, values[: part.count].astype(float), weights, part.beside)
+    return use(part.start, values[: part.count], weights, part.beside)
 
 
-def each_block(feed: Feed, use: Use, doing: str, collect: Callable[[Any], None] | None = None) -> None:
-    """Call `use` with each block's screened rows on the host, in the lanes, and `collect` with its results in order."""
-    feed.run(lambda part: _call(use, part, np.asarray(all_rows(part.block)).T), doing=doing, collect=collect)
+def each_block(
+    feed: Feed, use: Use, doing: str, collect: Callable[[Any], None] | None = None, *, as_stored: bool = False
+) -> None:
+    """Call `use` with each block's screened rows on the host, in the lanes, and `collect` with its results in order.
+
+    The rows are in float64, unless `use` takes them `as_stored`: in the table's type, and only to read.
+    """
+
+    def work(part: Part) -> Any:
+        values = np.asarray(all_rows(part.block)).T
+        return _call(use, part, values if as_stored else values[: part.count].astype(float))
+
+    feed.run(work, doing=doing, collect=collect)
 
 
 def each_cloud(mapper: Mapper, use: Use, doing: str, collect: Callable[..., Any]) -> None:
     """The same, with each block's coordinates."""
 
     def work(part: Part, results: Results) -> Any:
-        return _call(use, part, np.asarray(results["coordinates"]).T)
+        return _call(use, part, np.asarray(results["coordinates"]).T[: part.count].astype(float))
 
     mapper.run(("coordinates",), work, doing, collect=collect)

@@ -1,37 +1,68 @@
-"""The rows at both ends of a map's distances."""
+"""The rows with the most, or the least, of some results."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jaxbiplot.engine.cluster import gather
+from jaxbiplot.engine.feed import Part
 from jaxbiplot.engine.rows import Mapper
+from jaxbiplot_kernels.projection import Results
+from jaxbiplot_kernels.ranking import top_k
 
-Ranked = tuple[np.ndarray, np.ndarray]  # Distances and row numbers.
+Ranked = tuple[np.ndarray, ...]  # Scores and row numbers.
+
+
+class Ranking(NamedTuple):
+    """By `sign` times a result, or by `score` of that and the freedom.
+
+    The score must rise with the result, so that only the first k for each freedom need leave the device.
+    """
+
+    by: str = "distance"
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    sign: int = 1
+
+
+def first_rows(mapper: Mapper, k: int, *rankings: Ranking) -> list[np.ndarray]:
+    """Numbers of the first k rows in each ranking, in its order, from one pass."""
+    return [rows for _, rows in gather(mapper.feed, mapper.job(_search, k, rankings), partial(_best, k))]
 
 
 def both_ends(mapper: Mapper, k: int) -> np.ndarray:
     """Numbers of the k farthest rows and the k nearest, farthest first."""
-    return gather(mapper.feed, mapper.job(_search, k), partial(_ends, k))[1]
+    farthest, nearest = first_rows(mapper, 2 * k, Ranking(), Ranking(sign=-1))  # Tied rows may be in both.
+    return np.append(farthest[:k], nearest[~np.isin(nearest, farthest[:k])][:k][::-1])
 
 
-def _ends(k: int, *found: Ranked) -> Ranked:
-    distances, rows = map(np.concatenate, zip(*found, strict=True))
-    kept = np.isfinite(distances)
-    if kept.sum() > 2 * k:
-        low, high = np.partition(distances[kept], [k - 1, -k])[[k - 1, -k]]
-        kept = (distances <= low) | (distances >= high)
-    order = np.flatnonzero(kept)[np.lexsort((rows[kept], -distances[kept]))]
-    order = np.delete(order, np.s_[k:-k])
-    return distances[order], rows[order]
+def _best(k: int, a: list[Ranked], b: list[Ranked]) -> list[Ranked]:
+    joined = (map(np.concatenate, zip(*pair, strict=True)) for pair in zip(a, b, strict=True))
+    return [(scores[order := np.lexsort((rows, -scores))[:k]], rows[order]) for scores, rows in joined]
 
 
-def _search(mapper: Mapper, k: int) -> Ranked:
-    best, first = (np.empty(0), np.empty(0, np.int64)), mapper.feed.first
+def _search(mapper: Mapper, k: int, rankings: Sequence[Ranking]) -> list[Ranked]:
+    best: list[Ranked] = [(np.empty(0), np.empty(0, np.int64))] * len(rankings)
 
-    def add(values: np.ndarray, _: object) -> None:
-        nonlocal best, first
-        best = _ends(k, best, (values[:, 0], np.arange(first, first := first + len(values))))
+    def use(part: Part, results: Results) -> list[Ranked]:
+        size, freedoms = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows), [mapper.row_map.freedom]
+        if mapper.most_gaps and not part.plain:
+            freedoms = list(np.unique(np.asarray(results["freedom"])[0, : part.count]))
 
-    mapper.stream(("distance",), None, add)
+        def candidates(ranking: Ranking, freedom: float) -> Ranked:
+            found = top_k(results[ranking.by], results["freedom"], freedom, part.count, k=size, sign=ranking.sign)
+            values, rows = jax.device_get(found)
+            values, rows = values[kept := values > -np.inf].astype(float), rows[kept].astype(np.int64)
+            scores = values if ranking.score is None else ranking.score(values, np.full(len(values), freedom))
+            return scores, mapper.feed.first + part.start + rows
+
+        each = ([candidates(ranking, float(freedom)) for freedom in freedoms] for ranking in rankings)
+        return [tuple(map(np.concatenate, zip(*found, strict=True))) for found in each]
+
+    def collect(found: list[Ranked]) -> None:
+        best[:] = _best(k, best, found)
+
+    mapper.run((*dict.fromkeys(ranking.by for ranking in rankings), "freedom"), use, "Outliers", collect=collect)
     return best

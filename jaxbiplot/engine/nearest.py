@@ -41,7 +41,8 @@ class Ranked(NamedTuple):
     rows: np.ndarray
 
     def ranks(self) -> np.ndarray:
-        return np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
+        counts = np.bincount(self.owners)
+        return np.arange(len(self.owners)) - np.repeat(counts.cumsum() - counts, counts)
 
 
 NOTHING = Ranked(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
@@ -50,7 +51,11 @@ NOTHING = Ranked(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
 def lowest(k: int, *lists: Ranked) -> Ranked:
     """Each owner's k entries of lowest score."""
     owners, scores, rows = map(np.concatenate, zip(*lists, strict=True))
-    order = np.lexsort((rows, scores, owners))
+    order = np.argsort(scores)
+    if ((ordered := scores[order])[1:] > ordered[:-1]).all():  # With no ties, two plain sorts take a fifth as long.
+        order = order[np.argsort(owners[order].astype(np.min_scalar_type(owners.max(initial=0))), kind="stable")]
+    else:
+        order = np.lexsort((rows, scores, owners))
     order = order[Ranked(owners[order], scores, rows).ranks() < k]
     return Ranked(owners[order], scores[order], rows[order])
 

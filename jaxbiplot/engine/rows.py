@@ -1,8 +1,8 @@
-"""Passes that map each row through a fit: to arrays, to a stream, to the top k, or to pixels."""
+"""Passes that map each row through a fit: to arrays, to a stream, or to pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import jax
@@ -22,7 +22,6 @@ from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank
 from jaxbiplot_kernels.projection import Results, RowMap, project, project_gaps
-from jaxbiplot_kernels.ranking import top_k
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,55 +135,6 @@ class Mapper:
 
         self.along(beside).run(wanted, use, "Writing", collect=lambda pair: write(*pair))
 
-    def total(self, wanted: tuple[str, ...], summarize: Any, beside: Store, weights: Store | None) -> list[np.ndarray]:
-        """The sums over blocks of `summarize(results, the same rows of beside, weights)`, a list of arrays."""
-        feed = replace(self.feed, beside=beside, weights=weights)
-        return gather(feed, self.job(Mapper._total, wanted, summarize), add_lists)
-
-    def _total(self, wanted: tuple[str, ...], summarize: Any) -> list[np.ndarray]:
-        def use(part: Part, results: Results) -> None:
-            _copy(results, wanted, out := np.empty((self._height(wanted), part.count)))
-            weights = np.ones(part.count) if part.block.weights is None else np.asarray(part.block.weights)
-            sums = summarize(out.T, part.beside, weights[: part.count])
-            part.lane.state = sums if part.lane.state is None else add_lists(part.lane.state, sums)
-
-        return reduce(add_lists, self.run(wanted, use, "Rows"))
-
-    def farthest(
-        self, k: int, score: Callable[[np.ndarray, np.ndarray], np.ndarray], by: str = "distance"
-    ) -> np.ndarray:
-        """Numbers of the k rows with the highest `score(distance, freedom)`, highest first.
-
-        The score must rise with the distance, so that only the k farthest for each freedom need leave the device.
-        `by` names another result to take for the distance.
-        """
-        scores, rows = gather(self.feed, self.job(Mapper._candidates, k, score, by), partial(_best, k))
-        return rows[np.lexsort((rows, -scores))[:k]]
-
-    def _candidates(self, k: int, score: Callable[..., np.ndarray], by: str) -> tuple[np.ndarray, ...]:
-        best: tuple[np.ndarray, ...] = np.empty(0), np.empty(0, np.int64)
-
-        def use(part: Part, results: Results) -> tuple[np.ndarray, ...]:
-            size = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows)
-            complete = part.plain or not self.most_gaps
-            freedoms = (
-                [self.row_map.freedom] if complete else np.unique(np.asarray(results["freedom"])[0, : part.count])
-            )
-            found = []
-            for freedom in map(float, freedoms):
-                distances, rows = jax.device_get(top_k(results[by], results["freedom"], freedom, part.count, k=size))
-                kept = distances > -np.inf
-                scores = score(distances[kept].astype(float), np.full(kept.sum(), freedom))
-                found.append((scores, self.feed.first + part.start + rows[kept].astype(np.int64)))
-            return tuple(map(np.concatenate, zip(*found, strict=True)))
-
-        def collect(found: tuple[np.ndarray, ...]) -> None:
-            nonlocal best
-            best = _best(k, best, found)
-
-        self.run((by, "freedom"), use, "Outliers", collect=collect)
-        return best
-
     def raster(
         self,
         shape: tuple[int, int, int],
@@ -224,13 +174,6 @@ def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple
 
 def add_lists(a: list[Any], b: list[Any]) -> list[Any]:
     return [one + other for one, other in zip(a, b, strict=True)]
-
-
-def _best(k: int, a: tuple[np.ndarray, ...], b: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
-    """Scores and rows that include the k best of two such pairs."""
-    scores, rows = map(np.concatenate, zip(a, b, strict=True))
-    order = np.lexsort((rows, -scores))[:k] if len(rows) > 2 * k else slice(None)
-    return scores[order], rows[order]
 
 
 def _copy(results: Results, wanted: tuple[str, ...], out: np.ndarray) -> None:

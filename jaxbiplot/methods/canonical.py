@@ -235,6 +235,8 @@ class CanonicalFit(GroupFit):
 def patterns(values: np.ndarray, least: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each pattern of gaps that leaves `least` values: its rows, and the variables that they observe."""
     seen = ~np.isnan(values)
+    if len(values) and seen.all():
+        return [(np.arange(len(values)), seen[0])]
     counts = seen.sum(1)
     whole, some = np.flatnonzero(counts == seen.shape[1]), np.flatnonzero((counts < seen.shape[1]) & (counts >= least))
     packed = np.ascontiguousarray(np.packbits(seen[some], 1))

@@ -70,7 +70,8 @@ def cutoffs(fit: Fit, alpha: Any) -> np.ndarray:
 
 def beyond(limits: np.ndarray, distance: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """Whether each distance is over the limit for its freedom."""
-    return distance > limits.take(freedom.astype(int), -1, mode="clip")
+    alike = freedom.min(initial=np.inf) == freedom.max(initial=0)
+    return distance > limits.take((freedom[:1] if alike else freedom).astype(int), -1, mode="clip")
 
 
 def _flag(limits: np.ndarray, first: int, distance: np.ndarray, freedom: np.ndarray) -> list[Run]:

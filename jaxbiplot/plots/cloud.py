@@ -11,6 +11,7 @@ from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.plots.canvas import INK, MOST_MARKERS
 from jaxbiplot.plots.colors import Density
 from jaxbiplot.plots.labels import Labels
+from jaxbiplot.plots.raster import show
 from jaxbiplot.tables.naming import unit_names
 from jaxbiplot.tables.reading import as_list
 
@@ -69,7 +70,7 @@ def dots_per_pixel(units: int) -> int:
 def draw_raster(ax: Axes, frame: np.ndarray, totals: np.ndarray, coloring: Density) -> list[str]:
     """Returns sentences for the caption."""
     image = coloring.shade(totals[1:-1, 1:-1])
-    ax.imshow(image, origin="lower", extent=tuple(frame.ravel()), interpolation="auto", zorder=1, gid="raster")
+    show(ax, image, frame)
     return draw_stacks(ax, frame, coloring.counts(totals[1:-1, 1:-1]), image)
 
 

@@ -81,8 +81,8 @@ class ParquetStore(Store):
         return None if self.n_rows * len(self.names) > KEPT_CELLS else next(self._decode(self.n_rows))
 
     def pieces(self, rows: int) -> Iterator[Piece]:
-        if self._kept is not None:
-            yield from self._kept.pieces(rows)
+        if self._kept is not None or rows >= self.n_rows:
+            yield from self._decode(rows) if self._kept is None else self._kept.pieces(rows)
             return
         # The first whole pass leaves a sample behind, which saves a plot the pass that would find its frame.
         sampled, start = [], 0

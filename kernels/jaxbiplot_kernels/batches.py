@@ -30,7 +30,11 @@ def _add(sums: Sums, y: Array, weights: Array, batch: Array, pooled: Array | Non
     weighted, added = terms[:-2], terms.T
     if own:
         added = jnp.concatenate([added, (weighted.T[:, :, None] * y.T[:, None]).reshape(len(batch), -1)], 1)
-    totals = sums[0].at[batch, : added.shape[1]].add(added, mode="promise_in_bounds", wrap_negative_indices=False)
+    if sums[0].ndim == 3:
+        members = (batch == jnp.arange(len(sums[0]), dtype=batch.dtype)[:, None]).astype("float64")
+        totals = sums[0] + lane_products(lax.optimization_barrier(members), terms)
+    else:
+        totals = sums[0].at[batch, : added.shape[1]].add(added, mode="promise_in_bounds", wrap_negative_indices=False)
     weighted = weighted if pooled is None else weighted * pooled[batch]
     return totals, sums[1] + (lane_products(weighted, y) if sums[1].ndim == 3 else contract(weighted, y, 1, 1))
 
@@ -56,9 +60,11 @@ def add_complete(
         weights, batch = _weights(values, tile.valid & (batch >= 0), tile.weights, skip_gaps), jnp.maximum(batch, 0)
         return _add(sums, values - (centers if len(centers) == 1 else centers[batch]).T, weights, batch, pooled, own)
 
-    start = totals, jnp.zeros((layout.width, layout.width, *[size // 16] * lanes))
-    totals, products = lax.fori_loop(0, -(-block.count // size), step, start)
-    return totals, products.sum(2) if lanes else products
+    few = lanes and not own and len(totals) <= 16  # Multiplying by their indicators then beats adding row by row.
+    start = jnp.zeros((*totals.shape, size // 16)) if few else totals
+    start_products = jnp.zeros((layout.width, layout.width, *[size // 16] * lanes))
+    found, products = lax.fori_loop(0, -(-block.count // size), step, (start, start_products))
+    return totals + found.sum(2) if few else found, products.sum(2) if lanes else products
 
 
 @partial(kernel, static_argnames=("size", "skip_gaps"), donate_argnames="totals")

@@ -1,14 +1,14 @@
 """A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbiplot_kernels.blocks import Block, Tile, fold_batches, map_tiles, short_sum
+from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill
 from jaxbiplot_kernels.lowrank import LowRank, fill_tile
@@ -60,9 +60,13 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
 
     def length_squared(deviations: Array) -> Array:
         squares = deviations * deviations * jnp.expand_dims(row_map.metric, 1 - axis)
-        return short_sum(squares if seen is None else jnp.where(seen, squares, 0), axis)
+        # Fused into each of up to 15 terms, so long a formula would not be vectorized.
+        return short_sum(lax.optimization_barrier(squares if seen is None else jnp.where(seen, squares, 0)), axis)
 
-    fitted = contract(row_map.arrows, c, 0, 0)
+    if rank <= 4 and not axis and width <= MOST_NARROW:  # XLA then fuses it with what follows.
+        fitted = reduce(jnp.add, (arrow[:, None] * own for arrow, own in zip(row_map.arrows, c, strict=True)))
+    else:
+        fitted = contract(row_map.arrows, c, 0, 0)
     unexplained = length_squared(y - (fitted.T if axis else fitted))
     if (seen is not None and row_map.of_distance is None) or row_map.variances is None:
         predictivity = 1 - unexplained / length_squared(y)
