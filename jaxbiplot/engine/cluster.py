@@ -43,6 +43,10 @@ def gather(feed: Feed, job: Callable[[Feed], T], merge: Callable[[T, T], T]) -> 
     return numbers.compute(tasks)[0]
 
 
+def add_lists(a: list[Any], b: list[Any]) -> list[Any]:
+    return [one + other for one, other in zip(a, b, strict=True)]
+
+
 def _merged(merge: Any, *results: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):
         return reduce(merge, results)

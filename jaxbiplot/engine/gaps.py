@@ -9,7 +9,7 @@ import numpy as np
 from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.devices import choose_devices, working_on
 from jaxbiplot.engine.feed import Feed, Part
-from jaxbiplot.engine.passes import finite_moments, merge_with_sums
+from jaxbiplot.engine.passes import finite_moments
 from jaxbiplot.engine.staging import aligned
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot_kernels.census import count_gaps
@@ -86,7 +86,11 @@ def _by_row(feed: Feed, normal: Normal, most: int, observe: bool) -> np.ndarray:
     return feed.total(work, normal, doing="EM step", gram=True)
 
 
-@by_parts(merge_with_sums)
+def _merge_both(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
+    return merge(a[0], b[0]), a[1] + b[1]
+
+
+@by_parts(_merge_both)
 def moments_and_patterns(
     feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int
 ) -> tuple[Moments, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxbiplot.engine import sparse
-from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.cluster import add_lists, by_parts
 from jaxbiplot.engine.feed import Feed, Part
 from jaxbiplot.tables.table import Table
 from jaxbiplot.tables.turned import in_bands
@@ -15,6 +15,7 @@ from jaxbiplot_kernels import census, krylov, moments
 from jaxbiplot_kernels.blocks import Block
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.groups import add_groups
+from jaxbiplot_kernels.lowrank import LowRank, add_filled
 from jaxbiplot_kernels.moments import Moments
 from jaxbiplot_kernels.screening import count_codes
 
@@ -46,10 +47,6 @@ def finite_moments(feed: Feed, part: Part, *arguments: Any, **options: Any) -> M
         name = feed.table.variables[np.isfinite(found.summed).argmin()]
         raise NotFiniteError(f"Column {name!r} holds numbers too large to square. Rescale it, or set na_values=.")
     return found
-
-
-def merge_with_sums(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
-    return moments.merge(a[0], b[0]), a[1] + b[1]
 
 
 @by_parts(moments.merge)
@@ -133,16 +130,18 @@ def scatter_times(
     return feed.total(work, origin, vectors.astype(origin.dtype), doing="Krylov pass", every=every)
 
 
-@by_parts(merge_with_sums)
-def moments_and_product(feed: Feed, origin: np.ndarray, vectors: np.ndarray) -> tuple[Moments, np.ndarray]:
-    """The diagonal moments of the complete rows, and their `scatter_times`, in one pass."""
+@by_parts(add_lists)
+def sum_filled(feed: Feed, model: LowRank, accuracy: float) -> list[Any]:
+    """See `add_filled`."""
+    shape = len(model.analysis) + 2, len(model.mean)
+    weights: list[float] = []
 
-    def work(part: Part, origin: Any, vectors: Any) -> Any:
-        options = {"dtype": origin.dtype, "skip_gaps": True}
-        diagonal = moments.block_moments(part.block, origin, diagonal=True, **options)
-        return diagonal, krylov.scatter_times(part.block, origin, vectors, **options)
+    def work(part: Part, model: LowRank) -> Any:
+        part.lane.state, weight = add_filled(part.lane.totals(shape, "float64"), part.block, model, accuracy)
+        return weight
 
-    return feed.total(work, origin, vectors.astype(origin.dtype), merge=merge_with_sums, doing="Fitting gaps")
+    totals = feed.sum_lanes(work, model, collect=lambda weight: weights.append(float(weight)), doing="Fitting gaps")
+    return [totals, sum(weights)]
 
 
 @by_parts(np.add)

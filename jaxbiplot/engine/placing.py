@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbiplot.engine.batches import height
-from jaxbiplot.engine.cluster import gather
+from jaxbiplot.engine.cluster import add_lists, gather
 from jaxbiplot.engine.feed import Part
-from jaxbiplot.engine.rows import Mapper, add_lists
+from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.engine.staging import aligned
 from jaxbiplot.tables.store import FLOAT64, Piece, Store
 from jaxbiplot_kernels.batches import add_complete

@@ -20,7 +20,7 @@ from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.gaps import Normal
-from jaxbiplot_kernels.lowrank import LowRank
+from jaxbiplot_kernels.lowrank import LowRank, fill_block
 from jaxbiplot_kernels.projection import Results, RowMap, project, project_gaps
 
 
@@ -45,7 +45,7 @@ class Mapper:
         if model is None:
             raise ValueError('The new data has missing values, and the fit was made with missing="error".')
         if isinstance(model, LowRank):
-            return project(part.block, row_map, model, wanted=wanted)
+            return project(fill_block(part.block, model), row_map, wanted=wanted)
         results = project(part.block, row_map, wanted=wanted)
         for index, count, slots in buckets(part, gaps, self.most_gaps):
             results = project_gaps(results, part.block, index, count, row_map, model, slots=slots)
@@ -170,10 +170,6 @@ def linear_map(feed: Feed, vectors: np.ndarray, origin: np.ndarray | None = None
 
 def _bound(method: Callable[..., Any], fields: tuple[Any, ...], arguments: tuple[Any, ...], feed: Feed) -> Any:
     return method(Mapper(feed, *fields), *arguments)
-
-
-def add_lists(a: list[Any], b: list[Any]) -> list[Any]:
-    return [one + other for one, other in zip(a, b, strict=True)]
 
 
 def _copy(results: Results, wanted: tuple[str, ...], out: np.ndarray) -> None:

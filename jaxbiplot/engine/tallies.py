@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbiplot.engine.cluster import gather
+from jaxbiplot.engine.cluster import add_lists, gather
 from jaxbiplot.engine.feed import Part
-from jaxbiplot.engine.rows import Mapper, add_lists
+from jaxbiplot.engine.rows import Mapper
 from jaxbiplot_kernels.pairing import as_points
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.projection import Results

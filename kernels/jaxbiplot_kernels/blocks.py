@@ -159,20 +159,18 @@ class Block:
         rows, axis = self.layout.rows, int(self.layout.by_column)
         return Tile(self.cut(0, rows), jnp.arange(rows) < self.count, self.weights, axis, self.first_tile)
 
-    def holding(self, values: Array) -> "Block":
-        """A block of the same shape, with these in place of the values of `whole`."""
-        runs = values.reshape(self.layout.width if self.layout.by_column else 1, -1)
-        flat = jnp.pad(runs, ((0, 0), (0, (self.values.size - values.size) // len(runs)))).ravel()
-        return replace(self, values=flat, offset=jnp.zeros_like(self.offset))
-
-    def on_all_tiles(self, function: Callable[[Tile], Any], out_axis: int) -> Any:
-        """The results for every tile, computed together and stacked."""
+    def on_all_tiles(self, function: Callable[..., Any], out_axis: int, *others: "Block") -> Any:
+        """The results for every tile, computed together and stacked. See `map_tiles` for `others`."""
         rows, size, axis = self.layout.rows, self.layout.tile, self.unit_axis
-        values = self.cut(0, rows)
-        values = values.reshape(*values.shape[:axis], -1, size, *values.shape[axis + 1 :])
+        cuts = (block.cut(0, rows) for block in (self, *others))
+        values = [each.reshape(*each.shape[:axis], -1, size, *each.shape[axis + 1 :]) for each in cuts]
         valid, weights = jax.tree.map(lambda a: a.reshape(-1, size), (jnp.arange(rows) < self.count, self.weights))
-        on_all = jax.vmap(lambda v, ok, w, number: function(Tile(v, ok, w, axis, number)), (axis, 0, 0, 0), out_axis)
-        return on_all(values, valid, weights, self.first_tile + jnp.arange(rows // size))
+
+        def on_one(values: list[Array], valid: Array, weights: Array | None, number: Array) -> Any:
+            return function(*(Tile(each, valid, weights, axis, number) for each in values))
+
+        numbers = self.first_tile + jnp.arange(rows // size)
+        return jax.vmap(on_one, (axis, 0, 0, 0), out_axis)(values, valid, weights, numbers)
 
 
 def reduce_tiles(block: Block, measure: Callable[[Tile], tuple[Any, Any, Any]]) -> tuple[Any, Any, Any]:
@@ -200,17 +198,20 @@ def reduce_tiles(block: Block, measure: Callable[[Tile], tuple[Any, Any, Any]]) 
     return lax.fori_loop(0, -(-block.count // block.layout.tile), step, start)
 
 
-def map_tiles(block: Block, transform: Callable[[Tile], Any]) -> Any:
-    """Join `transform(tile)` over a block. It returns a pytree of arrays whose last axis runs over the rows."""
+def map_tiles(block: Block, transform: Callable[..., Any], *others: Block) -> Any:
+    """Join `transform(tile)` over a block. It returns a pytree of arrays whose last axis runs over the rows.
+
+    `others` have the same layout, and their tiles are further arguments.
+    """
     rows, size = block.layout.rows, block.layout.tile
     if block.layout.at_once:
-        stacked = block.on_all_tiles(transform, -2)
+        stacked = block.on_all_tiles(transform, -2, *others)
         return jax.tree.map(lambda a: a.reshape(*a.shape[:-2], rows), stacked)
 
     def step(number: Array, joined: Any) -> Any:
         return jax.tree.map(lambda a, b: lax.dynamic_update_slice_in_dim(a, b, number * size, -1), joined, one(number))
 
-    one = jax.jit(lambda number: transform(block.tile(number)))
+    one = jax.jit(lambda number: transform(*(each.tile(number) for each in (block, *others))))
     start = jax.tree.map(lambda a: jnp.zeros((*a.shape[:-1], rows), a.dtype), jax.eval_shape(one, block.count))
     return lax.fori_loop(0, -(-block.count // size), step, start)
 

@@ -44,11 +44,6 @@ class CodedBlock(Block):
         values = self.values.at[:, index].get(mode="clip") if len(self.values) else codes[:0].astype(self.values.dtype)
         return self._expand(values, codes)
 
-    def holding(self, values: Array) -> Block:
-        return Block(
-            values.ravel(), jnp.zeros_like(self.offset), self.count, self.weights, self.layout, self.first_tile
-        )
-
 
 def _counted(block: CodedBlock) -> Array:
     """The weight of each row: 0 past the end, and where it has a gap."""

@@ -1,6 +1,5 @@
 """A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
 
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from jax import Array, lax
 from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill
-from jaxbiplot_kernels.lowrank import LowRank, fill_tile
+from jaxbiplot_kernels.lowrank import FilledBlock
 from jaxbiplot_kernels.products import contract
 
 Results = dict[str, Array]
@@ -104,18 +103,19 @@ def _by_products(row_map: RowMap, wanted: tuple[str, ...]) -> bool:
 
 
 @partial(kernel, static_argnames="wanted")
-def project(block: Block, row_map: RowMap, filler: LowRank | None = None, *, wanted: tuple[str, ...]) -> Results:
-    """The wanted results, each with a column for every row of the block. A gap gives NaN, unless `filler` fills it."""
+def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Results:
+    """The wanted results, each with a column for every row of the block. A gap gives NaN, unless it is filled."""
 
-    def transform(tile: Tile) -> Results:
-        filled = tile if filler is None else replace(tile, values=fill_tile(tile, filler))
+    def transform(tile: Tile, *unfilled: Tile) -> Results:
         # A row that is left out keeps its NaN.
-        seen = None if filler is None else jnp.isnan(filled.values) == jnp.isnan(tile.values)
-        y = filled.cellwise(lambda x, mean, rest: (x.astype(mean.dtype) - mean) - rest, row_map.mean, row_map.remainder)
+        seen = jnp.isnan(tile.values) == jnp.isnan(unfilled[0].values) if unfilled else None
+        y = tile.cellwise(lambda x, mean, rest: (x.astype(mean.dtype) - mean) - rest, row_map.mean, row_map.remainder)
         results = _measure(y, tile.variable_axis, row_map, wanted, seen)
-        return jax.tree.map(lambda a: a.astype(block.values.dtype), results)
+        return jax.tree.map(lambda a: a.astype(tile.values.dtype), results)
 
-    return map_tiles(block.unturned() if filler is None and _by_products(row_map, wanted) else block, transform)
+    if isinstance(block, FilledBlock):
+        return map_tiles(block, transform, block.values)
+    return map_tiles(block.unturned() if _by_products(row_map, wanted) else block, transform)
 
 
 @partial(kernel, static_argnames="slots", donate_argnames="results")

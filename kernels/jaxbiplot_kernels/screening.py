@@ -43,9 +43,6 @@ class MaskedBlock(Block):
     def take(self, index: Array) -> Array:
         return self._masked(self.raw.take(index), 1)
 
-    def holding(self, values: Array) -> Block:
-        return self.raw.holding(values)
-
 
 @kernel
 def count_codes(block: MaskedBlock) -> Array:
