@@ -189,15 +189,8 @@ def _refined_factor(prepared: Prepared, correlation: _Correlation, problem: Prob
     return _square_root(_mean_products(whitened, problem.center)[: len(roots), : len(roots)]) @ (vectors * roots).T
 
 
-def _graded_svd(matrix: np.ndarray, mild: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """U, s and V of a matrix that is no taller than wide, with even the least singular value accurate.
-
-    `mild` says that it is square, and so well conditioned that its square loses nothing. That takes half the time.
-    """
-    if mild:
-        squares, right = np.linalg.eigh(matrix.T @ matrix)
-        values, right = np.sqrt(squares[::-1]), right[:, ::-1].copy()
-        return matrix @ right / values, values, right
+def _graded_svd(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, s and V of a matrix that is no taller than wide, with even the least singular value accurate."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     if values[-1] > 1e-4 * values[0]:
         return left, values, right.T
@@ -234,16 +227,18 @@ def _principal_axes(
         return full
 
     scales, most = (deviation * multipliers)[varies], 1e7 if epsilon.min() > _EPSILON else 1e4
-    mild = root.inverse is None and rank > 64 and np.sqrt(root.condition / most) * scales.max() < scales.min()
-    left, values, right = _graded_svd(root.factor * scales, bool(mild))
-    flip = signs(right)
-    left, vectors = left * flip, widen((right * flip).T[:known]).T
-    if root.inverse is None:
-        whitener = widen(np.linalg.solve(root.factor, left).T / deviation[varies])
-        axes = whitener[:known]
+    if root.inverse is None and rank > 64 and np.sqrt(root.condition / most) * scales.max() < scales.min():
+        # It is so well conditioned that its square loses nothing, and that takes a third of the time.
+        squares, right = np.linalg.eigh(correlation * np.outer(scales, scales))
+        values, right = np.sqrt(squares[::-1]), right[:, ::-1] * signs(right)[::-1]
+        inverse, loadings = right.T / values[:, None] * scales, right.T * values[:, None] / scales
     else:
-        whitener = widen(root.inverse / deviation[varies])
-        axes = vectors.T * multipliers / values[:known, None]
+        left, values, right = _graded_svd(root.factor * scales)
+        left, right = left * (flip := signs(right)), right * flip
+        inverse = np.linalg.solve(root.factor, left).T if root.inverse is None else root.inverse
+        loadings = left.T @ root.factor
+    vectors, whitener = widen(right.T[:known]).T, widen(inverse / deviation[varies])
+    axes = whitener[:known] if root.inverse is None else vectors.T * multipliers / values[:known, None]
     eigenvalues = np.zeros(min(width, int(moments.count) - problem.center))
     eigenvalues[:known] = values[:known] ** 2
     # With as many variables as the units allow, every unit is equally far from the centroid.
@@ -259,7 +254,7 @@ def _principal_axes(
         eigenvalues=eigenvalues,
         vectors=vectors,
         axes=axes,
-        loadings=widen(left.T @ root.factor * deviation[varies]).T,
+        loadings=widen(loadings * deviation[varies]).T,
         single=root.condition <= MOST_CONDITION_FOR_FLOAT32 and fits_float32(np.append(deviation, multipliers)),
         weight=float(moments.weight),
         epsilon=epsilon,
