@@ -5,21 +5,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-
 from cases import CASES, OURS
-from jaxbiplot.engine.devices import cores
 from jaxbiplot.engine.feed import Feed
-
-
-def seconds(job) -> float:
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
+from machine import bytes_a_second, operations_a_second, seconds
 
 
 def profile(name: str) -> None:
@@ -47,12 +38,8 @@ def profile(name: str) -> None:
 
 
 def floors() -> None:
-    square, parts = np.ones((4096, 4096), "float32"), np.split(np.ones(96_000_000, "float32"), 8 * cores())
-    multiplying = min(seconds(lambda: square @ square) for _ in range(5))
-    print(f"Large float32 product: {2 * 4096**3 / multiplying / 1e9:.0f} GFLOP/s")
-    with ThreadPoolExecutor(cores()) as pool:
-        reading = min(seconds(lambda: list(pool.map(np.max, parts))) for _ in range(9))
-    print(f"Reading memory: {0.384 / reading:.0f} GB/s")
+    print(f"Large float32 product: {operations_a_second() / 1e9:.0f} GFLOP/s")
+    print(f"Reading memory: {bytes_a_second() / 1e9:.0f} GB/s")
     imports = "import gc, os; gc.disable(); import jax, pyarrow.parquet, matplotlib.figure, datashader; os._exit(0)"
     loading = min(seconds(lambda: subprocess.run([sys.executable, "-c", imports], check=True)) for _ in range(3))
     print(f"Importing the libraries: {loading:.2f} s")

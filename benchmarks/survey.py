@@ -1,7 +1,8 @@
 """Time every public function, command and kind of input beside a peer, and print them worst gap first.
 
-Times are warm medians in one process, so that many can be taken; `run.py` has cold times, memory and errors. The data
-is not that of `run.py`, and its shape is yours to choose.
+Times are warm medians in one process, so that many can be taken; `run.py` has cold times and memory. The data is not
+that of `run.py`, and its shape is yours to choose. An error is the largest difference from the same job on a float64
+copy of the numbers, as a share of the largest value in its column of the result.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from statistics import median
 import survey_functions
 import survey_growth
 import survey_inputs
+from jaxbiplot_kernels.compiling import MOST_KEPT, make_room
 
 _PARTS = {"inputs": survey_inputs, "functions": survey_functions, "growth": survey_growth}
 
@@ -23,6 +25,7 @@ _PARTS = {"inputs": survey_inputs, "functions": survey_functions, "growth": surv
 def seconds(job: Callable[[], object], budget: float = 0.6) -> float:
     """The median of the calls after the first that fit in the budget, of which there is at least one."""
     times: list[float] = []
+    make_room(MOST_KEPT // 2)  # So that the job's kernels are not forgotten between its calls.
     while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 16):
         began = time.perf_counter()
         job()
@@ -36,6 +39,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(_PARTS)} (default: all)")
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000, 10_000_000])
     parser.add_argument("--width", type=int, default=11)
+    parser.add_argument("--gaps", type=float, default=0, metavar="SHARE", help="of the cells, for the functions")
     parser.add_argument("--only", type=re.compile, default="", metavar="PATTERN", help="of the jobs' names")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -1,9 +1,15 @@
 """The survey's table, and the plain NumPy that stands in where a job has no library of its own."""
 
+from dataclasses import fields, is_dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 
 from cases import _tall_results
+from jaxbiplot.methods.fit import Fit
 
 GROUPS = 7
 
@@ -34,6 +40,26 @@ def frame(x: np.ndarray) -> pd.DataFrame:
 
 def ms(seconds: float) -> str:
     return f"{1e3 * seconds:,.{int(seconds < 0.01)}f}"
+
+
+def columns(result: Any) -> list[np.ndarray]:
+    """The real numbers in a result. A fit's are its eigenvalues, one to a column; a figure or a file has none."""
+    if isinstance(result, Fit):
+        return list(result.eigenvalues[:, None])
+    if isinstance(result, pa.Table | pl.DataFrame):
+        result = result.to_pandas()
+    if isinstance(result, pd.DataFrame):
+        return [column.to_numpy() for _, column in result.select_dtypes("floating").items()]
+    if hasattr(result, "__array__") and not isinstance(result, pd.Index) and np.asarray(result).dtype.kind == "f":
+        return list(np.reshape(result, (*np.shape(result)[:1], -1)).T) if np.size(result) else []
+    parts = [getattr(result, field.name) for field in fields(result)] if is_dataclass(result) else result
+    return [column for part in parts for column in columns(part)] if isinstance(parts, list | tuple) else []
+
+
+def error(found: list[np.ndarray], truth: list[np.ndarray]) -> str:
+    pairs = [(np.nan_to_num(a), np.nan_to_num(b)) for a, b in zip(found, truth, strict=True)]
+    errors = [abs(a - b).max() / abs(b).max() for a, b in pairs if b.any()]
+    return f"{max(errors):.0e}" if errors else ""
 
 
 def floats(x: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Every public function and command on a data frame, beside a library that does the job or else plain NumPy and pandas.
 
-A peer gets what ours gets from a fit: the mean and the whitener. It reads the rows again, as ours does. A job with no
-peer is set beside one read of the table; one that needs no rows is listed with its time alone.
+A peer gets what ours gets from a fit: the mean and the whitener. It reads the rows again, as ours does, but with
+any gaps already filled by means. The floor is
+one pass over the table, and writing the result. A job that needs no rows is listed with its time alone.
 """
 
 import contextlib
 import io
 import sys
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +22,23 @@ from scipy.special import chdtrc
 import jaxbiplot as jb
 import survey_data as data
 from jaxbiplot.cli import main
+from machine import floor
 
-HEADINGS = "Job", "Rows", "jaxbiplot, ms", "Peer, ms", "Speed-up", "Reads of the table"
+HEADINGS = "Job", "Rows", "jaxbiplot, ms", "Peer, ms", "Speed-up", "Over the floor", "Error"
 _NO_ROWS = "no rows"
+_NO_GAPS = "update", "merge", "jaxbiplot update"  # They refuse a fit of gaps.
 
 
 class Inputs:
     """Each is made when a job first asks for it."""
 
-    def __init__(self, rows: int, width: int, folder: Path):
+    def __init__(self, rows: int, width: int, gaps: float, folder: Path, dtype: str):
         self.rows, self.folder, self.names = rows, folder, data.names(width)
-        self.values, self.codes = data.frame(data.numbers(rows, width)), data.groups(rows)
-        self.x, self.stations = self.values.to_numpy(), np.arange(rows) // 20
+        self.values, self.codes = data.frame(data.numbers(rows, width, gaps).astype(dtype)), data.groups(rows)
+        self.x, self.stations = (
+            (data.mean_filled if gaps else np.asarray)(self.values.to_numpy()),
+            np.arange(rows) // 20,
+        )
         labels = {"station": self.stations, "year": 1990 + np.arange(rows) % 20, "lat": self.stations % 1000 / 20}
         self.table = self.values.assign(**labels, zone=pd.Categorical.from_codes(self.codes, list("abcdefg")))
         self.fit, self.queries = jb.pca(self.table), list(range(0, rows, rows // 50))
@@ -42,7 +48,7 @@ class Inputs:
     cva = cached_property(lambda self: jb.cva(self.table, "zone"))
     batches = cached_property(lambda self: jb.batches(self.table, "zone"))
     mfa = cached_property(lambda self: jb.mfa(self.table, self.blocks))
-    classes = cached_property(lambda self: (self.values // 4 % 5).astype("int8").astype("category"))
+    classes = cached_property(lambda self: (data.frame(self.x) // 4 % 5).astype("int8").astype("category"))
     words = cached_property(
         lambda self: self.classes.apply(lambda c: c.cat.rename_categories("w{}".format).astype(str))
     )
@@ -169,7 +175,7 @@ JOBS: dict[str, tuple[Callable[[Inputs], Any], Any]] = {
     "pca, anomalies": (lambda i: jb.pca(i.table, anomalies="station"), lambda i: _moments(i.anomalies())),
     "pca, where": (
         lambda i: jb.pca(i.table, where="year > 1995"),
-        lambda i: _moments(i.values[i.table["year"] > 1995].to_numpy()),
+        lambda i: _moments(data.frame(i.x)[i.table["year"] > 1995].to_numpy()),
     ),
     "svd": (lambda i: jb.svd(i.x, 3), lambda i: i.x @ np.linalg.eigh(i.x.T @ i.x)[1][:, -3:]),
     "sklearn.PCA": (_ours_for_sklearn, _sklearns),
@@ -186,7 +192,7 @@ JOBS: dict[str, tuple[Callable[[Inputs], Any], Any]] = {
         lambda i: jb.compare(jb.batches(i.table, "decade")),
         lambda i: i.values.groupby([i.stations, i.table["year"] // 10]).mean(),
     ),
-    "ca": (lambda i: jb.ca(i.values), lambda i: _moments(i.x / np.sqrt(i.x.sum(1, keepdims=True)))),
+    "ca": (lambda i: jb.ca(data.frame(i.x)), lambda i: _moments(i.x / np.sqrt(i.x.sum(1, keepdims=True)))),
     "mca": (lambda i: jb.mca(i.classes), lambda i: _burt(i.classes)),
     "mca, of text": (lambda i: jb.mca(i.words), lambda i: _burt(i.words)),
     "famd": (
@@ -275,14 +281,16 @@ JOBS: dict[str, tuple[Callable[[Inputs], Any], Any]] = {
 
 def survey(options: Any, folder: Path, seconds: Callable[..., float]) -> Iterator[tuple[Any, list[str]]]:
     for rows in options.rows:
-        inputs = Inputs(rows, options.width, folder)
-        read = seconds(inputs.x.max)
+        inputs, exact = (Inputs(rows, options.width, options.gaps, folder, dtype) for dtype in ("float32", "float64"))
         for name, (ours, peer) in JOBS.items():
-            if not options.only.search(name):
+            if not options.only.search(name) or (options.gaps and name in _NO_GAPS):
                 continue
-            own = seconds(lambda: ours(inputs))  # noqa: B023
-            other = seconds(lambda: peer(inputs)) if callable(peer) else None  # noqa: B023
+            own = seconds(partial(ours, inputs))
+            other = seconds(partial(peer, inputs)) if callable(peer) else None
             beside = ["", ""] if other is None else [data.ms(other), f"{other / own:.2f}x"]
-            cells = [name, f"{rows:,}", data.ms(own), *beside, f"{own / read:,.0f}" * (peer is None and rows >= 10**6)]
-            print(*cells, file=sys.stderr)
+            found = [] if name.startswith(("jaxbiplot", "read")) else data.columns(ours(inputs))
+            least = floor(inputs.x, 1, sum(column.nbytes for column in found))
+            over = f"{own / least:,.0f}x" if peer != _NO_ROWS and rows >= 10**6 else ""
+            error = data.error(found, data.columns(ours(exact))) if found else ""
+            print(*(cells := [name, f"{rows:,}", data.ms(own), *beside, over, error]), file=sys.stderr)
             yield (-rows, other is None, -own if other is None else other / own), cells

@@ -2,7 +2,7 @@
 
 The peer decodes the input into an array with its own library, and does the job in NumPy. It fills gaps with means,
 which is a cheaper job and a wrong one. The cost of a kind is our time over 1.5 times that for an array, plus
-the decoding.
+the decoding. The floor is the decoding, two passes, and writing the result.
 """
 
 import sys
@@ -24,8 +24,19 @@ import xarray as xr
 
 import jaxbiplot as jb
 import survey_data as data
+from machine import floor
 
-HEADINGS = "Job", "Rows", "jaxbiplot, ms", "Peer, ms", "Of it, decoding", "Speed-up", "Cost of the kind"
+HEADINGS = (
+    "Job",
+    "Rows",
+    "jaxbiplot, ms",
+    "Peer, ms",
+    "Of it, decoding",
+    "Speed-up",
+    "Cost of the kind",
+    "Over the floor",
+    "Error",
+)
 
 
 def _arrow(x: np.ndarray) -> pa.Table:
@@ -101,6 +112,10 @@ def survey(options: Any, folder: Path, seconds: Callable[..., float]) -> Iterato
                 times[kind], decoding = seconds(partial(ours, given)), seconds(partial(decode, given), 0.2)
                 other = decoding + seconds(partial(peer, decode(given)))
                 cost = f"{times[kind] / (1.5 * times[like] + decoding):.2f}" if like != kind and like in times else ""
+                found, array = data.columns(ours(given)), decode(given)
+                least = decoding + floor(array, 2, sum(column.nbytes for column in found))
+                over = f"{times[kind] / least:,.1f}x" if rows >= 10**6 else ""
+                error = data.error(found, data.columns(ours(array.astype(float))))
                 cells = [f"{job}: {kind}", f"{rows:,}", *map(data.ms, (times[kind], other, decoding))]
                 print(*cells, file=sys.stderr)
-                yield (-rows, other / times[kind]), [*cells, f"{other / times[kind]:.2f}x", cost]
+                yield (-rows, other / times[kind]), [*cells, f"{other / times[kind]:.2f}x", cost, over, error]
