@@ -11,7 +11,8 @@ from scipy.spatial.distance import cdist, pdist
 
 import jaxbiplot as jb
 from batch_data import NAMES, as_frame, canonical, grouped, network
-from oracle import aligned, punched
+from jaxbiplot.methods import within
+from oracle import aligned, planted, punched
 
 DECADES = {"groups": "year", "periods": 10}
 
@@ -274,3 +275,20 @@ def test_h_plots_are_rotated_without_changing_them():
     assert_allclose(turned @ turned.transpose(0, 2, 1), own @ own.transpose(0, 2, 1), atol=1e-10)
     products = turned.transpose(0, 2, 1) @ jb.pca(grouped(4000)[0] - batches.means[grouped(4000)[1]]).arrows
     assert_allclose(products, products.transpose(0, 2, 1), atol=1e-8)  # Procrustes' condition.
+
+
+@pytest.mark.parametrize("options", [{}, {"pool": [0, 1]}, {"weights": np.linspace(0, 2, 3000)}])
+def test_gaps_summed_by_pattern_give_what_their_rows_do(small_blocks, monkeypatch, options):
+    random = np.random.default_rng(0)
+    labels = random.integers(4, size=3000)
+    x = punched(planted(3000, 5, offset=288) + 1e3 * random.standard_normal((4, 5))[labels], 0.15)
+    x[labels == 3, 2], labels = np.nan, np.where(np.arange(3000) % 40, labels, np.nan)
+    by_row = jb.batches(x, labels, **options).within
+    monkeypatch.setattr(within, "_ROWS_A_PATTERN", 1e-9)
+    monkeypatch.setattr(within, "sum_gaps", None)
+    by_pattern = jb.batches(x, labels, **options).within
+    assert by_pattern.counts.tolist() == by_row.counts.tolist() and by_pattern.unobserved == by_row.unobserved == 1
+    assert_allclose(by_pattern.weights, by_row.weights, rtol=1e-12)
+    assert_allclose(by_pattern.means[:3], by_row.means[:3], atol=1e-8)
+    for name in "scatter", "own":
+        assert_allclose(getattr(by_pattern, name), getattr(by_row, name), atol=1e-7 * by_row.scatter.max())

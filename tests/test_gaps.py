@@ -172,3 +172,19 @@ def test_a_variable_that_em_cannot_settle_is_set_aside(monkeypatch):
     x = planted(2000, 4)
     x[40:, 2] = np.nan
     assert jb.pca(x).account.set_aside == (2,)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("first", [0, 9000])
+def test_codes_that_hide_one_another_in_the_first_block_or_a_later_one(small_blocks, order, first):
+    x = planted(12_000, 11, offset=288, dtype="float32")
+    x[:, 3] += 999 - x[:, 3].min()  # Its least value is no code, since the others lie just above it.
+    coded, clean = x.copy(order), x.copy()
+    for column, step, code in (0, 50, -9999), (0, 61, -999), (0, 73, -99.9), (5, 97, 1e20):
+        coded[first + step % 7 :: step, column], clean[first + step % 7 :: step, column] = code, np.nan
+    fit, expected = jb.pca(coded), jb.pca(clean, na_values=())
+    counts = {code: int((coded == np.float32(code)).sum()) for code in (-9999, -999, -99.9, 1e20)}
+    assert fit.account.masked == counts and set(fit.account.codes) == {0, 5}
+    assert_allclose(fit.eigenvalues, expected.eigenvalues, rtol=1e-9)
+    for found in fit.project(), fit.project(coded):
+        assert_allclose(found, expected.project(), atol=1e-5)

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from jaxbiplot_kernels.batches import all_rows
 from jaxbiplot_kernels.blocks import Block, Layout
+from jaxbiplot_kernels.lowrank import LowRank, add_filled, fill_block
 from jaxbiplot_kernels.moments import block_moments, merge
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.ranking import top_k
@@ -70,3 +72,30 @@ def test_a_pixel_counts_past_two_to_the_31():
     with jax.enable_x64(True):
         totals = add_points(np.full(9, 2**31 - 1), np.zeros((2, 8)), 8, np.array([[-1.0, 1], [-1, 1]]), (3, 3, 1))
         assert totals[4] == 2**31 + 7
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@given(seed=st.integers(0, 1000), levels=st.sampled_from([3, 5000, 10**6]))
+def test_top_k_of_a_long_block_takes_the_first_of_tied_rows(sign, seed, levels):
+    values = np.random.default_rng(seed).integers(levels, size=4096).astype("float32")
+    _, positions = top_k(values, np.ones(4096), 1, 4000, k=8, sign=sign)
+    assert_array_equal(positions, np.argsort(-sign * values[:4000], kind="stable")[:8])
+
+
+@pytest.mark.parametrize(("by_column", "at_once"), [(False, False), (True, False), (False, True)])
+def test_long_rows_are_filled_and_summed_in_panels(by_column, at_once):
+    random, width = np.random.default_rng(0), 2500
+    x, weights = random.standard_normal((100, width)), np.linspace(0, 2, 100)
+    x[random.random(x.shape) < 0.3], x[7, 5:] = np.nan, np.nan
+    vectors, ridge = np.linalg.qr(random.standard_normal((width, 5)))[0].T, np.array([0.1, 0.5, 2])
+    model, y = LowRank(np.full(width, 0.2), vectors, vectors[:3], ridge, 10), x - 0.2
+    for row in y:
+        seen = vectors[:3, ~(gaps := np.isnan(row))]
+        row[gaps] = np.linalg.solve(seen @ seen.T + np.diag(ridge), seen @ row[~gaps]) @ vectors[:3, gaps]
+    block, counted = block_of(x, weights, by_column, at_once), weights * (np.arange(100) != 7)
+    with jax.enable_x64(True):
+        totals, weight = jax.device_get(add_filled(np.zeros((7, width)), block, model, 0.0))
+        filled = np.asarray(all_rows(fill_block(block, model._replace(analysis=vectors[:3])))).T[:100]
+    assert weight == pytest.approx(counted.sum())
+    assert_allclose(totals, [*(vectors @ y.T * counted) @ y, counted @ y, counted @ y**2], atol=1e-9)
+    assert_allclose(filled, np.where(np.arange(100)[:, None] == 7, x, y + 0.2), atol=1e-10)

@@ -1,5 +1,6 @@
 """Figures tell the truth and can be read."""
 
+import io
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from numpy.testing import assert_allclose
 
 import jaxbiplot as jb
@@ -219,3 +221,17 @@ def test_units_that_coincide_get_circles():
     (circles,) = (each for each in jb.plot(fit).axes[0].collections if each.get_gid() == "stacks")
     assert len(circles.get_offsets()) == 4
     assert circles.get_offsets().data[0] == pytest.approx(fit.coordinates(np.zeros((1, 2)))[0], abs=0.02)
+
+
+@pytest.mark.parametrize(("zoom", "dpi"), [(1, 150), (1, 300), (1, 110), (0.5, 150)])
+def test_the_raster_is_drawn_where_matplotlib_would_draw_it(zoom, dpi):
+    figure = jb.plot(jb.pca(X), X[:, 0])
+    (raster,), ax = parts(figure, "raster"), figure.axes[0]
+    ax.set(xlim=zoom * np.array(ax.get_xlim()), ylim=zoom * np.array(ax.get_ylim()), aspect="equal")
+
+    def drawn():
+        figure.savefig(buffer := io.BytesIO(), format="raw", dpi=dpi)
+        return np.frombuffer(buffer.getvalue(), "uint8").astype(int)
+
+    ours, raster.__class__ = drawn(), AxesImage
+    assert abs(ours - drawn()).max() <= 2

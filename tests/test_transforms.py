@@ -108,3 +108,14 @@ def test_refused(options, message, monkeypatch):
     monkeypatch.setattr(transforms, "MOST_MEANS", 400)
     with pytest.raises(ValueError, match=message):
         jb.pca(stations().assign(a=np.arange(600.0)), **options)
+
+
+@pytest.mark.parametrize("zeros", [1, 30_000])
+def test_a_least_value_of_zero_is_exact_after_float32_products(zeros):
+    x = np.random.default_rng(0).gamma(0.7, 9, (120_000, 40)).astype("float32") + 0.01
+    x[5000 : 5000 + zeros] = 0
+    fit = jb.pca(x)
+    found = jb.shapes(fit).variables
+    assert fit.extent[0].any()  # The fit's own bound is rounded.
+    assert not found["least"].any() and found["j_shaped"].all()
+    np.testing.assert_allclose(found["share_at_least"], zeros / len(x), atol=0.01)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -61,13 +62,19 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
         squares[np.flatnonzero(fitted & (count == 1)), own[fitted & (count == 1)]] = np.inf
         return squares * (1 - (pooled & (count > 1)) / freedom)[:, None]
 
+    @lru_cache((1 << 23) // (len(mean) * (len(mean) + len(logs))))
+    def judge_by(pattern: bytes) -> tuple[np.ndarray, ...]:
+        """What whitens the observed cells, the whitened means, and the constants of the log posteriors."""
+        seen, turn = np.frombuffer(pattern, bool), whitener.T
+        if not seen.all():  # A row with gaps is judged by the distribution of its observed cells.
+            turn = np.linalg.pinv(root[seen] / units[seen, None], 1e-9).T / units[seen, None]
+        means = offsets[:, seen] @ turn
+        return turn, means, logs - (means**2).sum(1) / 2
+
     def score(values: np.ndarray, own: np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:
         for chosen, seen in patterns(values, fit.account.min_observed):
-            turn = whitener.T  # A row with gaps is judged by the distribution of its observed cells.
-            if not seen.all():
-                turn = np.linalg.pinv(root[seen] / units[seen, None], 1e-9).T / units[seen, None]
-            means, step = offsets[:, seen] @ turn, max(_CELLS // len(logs), 16)
-            constant, slopes = logs - (means**2).sum(1) / 2, means @ turn.T if few else means
+            (turn, means, constant), step = judge_by(seen.tobytes()), max(_CELLS // len(logs), 16)
+            slopes = means @ turn.T if few else means
             together = chosen[-1] - chosen[0] < len(chosen)
             for first in range(0, len(chosen), step):
                 rows: Any = chosen[first : first + step]

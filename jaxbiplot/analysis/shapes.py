@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxbiplot.engine.passes import take_census
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.codes import mask, mask_beyond
 from jaxbiplot.tables.recipes import POWERS
@@ -50,6 +51,16 @@ def zero_point(fit: Fit) -> np.ndarray:
     return -fit.spectrum.axes[np.array(fit.dims) - 1] @ fit.mean
 
 
+def _least(fit: Fit, sampled: np.ndarray) -> np.ndarray:
+    """Each variable's least value. The fit knows it only to within rounding, which would turn a zero negative."""
+    low, high = fit.extent
+    slack = 1e-6 * (high - low)
+    found = abs(sampled - low) <= slack
+    if fit.source is None or not (~found & (abs(low) <= slack)).any():
+        return np.where(found, sampled, low)
+    return take_census(fit.source.feed, fit.account.min_observed).low
+
+
 def shapes(fit: Fit, data: Any = None) -> Shapes:
     """Find the variables that are never negative and have a skewness over 1, and the mildest power that evens each.
 
@@ -62,7 +73,7 @@ def shapes(fit: Fit, data: Any = None) -> Shapes:
         if feed.screen.fence is not None:
             mask_beyond(values, *feed.screen.fence)
     frame = pd.DataFrame(values, columns=pd.Index(fit.variables, tupleize_cols=False))
-    low = frame.min() if data is not None else pd.Series(fit.extent[0], frame.columns)
+    low = frame.min() if data is not None else pd.Series(_least(fit, frame.min().to_numpy()), frame.columns)
     skewness = frame.skew()
     j_shaped = (low >= 0) & (skewness > LEAST_SKEWNESS)
     best, left = pd.Series(None, frame.columns, object), skewness.where(j_shaped)

@@ -40,6 +40,11 @@ def _with_gaps(gaps: np.ndarray, most: int) -> np.ndarray:
     return np.flatnonzero((gaps > 0) & (gaps <= most))
 
 
+def with_gaps(part: Part, gaps: np.ndarray, most: int) -> tuple[np.ndarray, int]:
+    """The index and count of the rows with 1 to `most` gaps."""
+    return _index(part, _with_gaps(gaps, most))
+
+
 def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
     """Rows with 1 to `most` gaps, in groups of about as many gaps: their index, their count and the slots needed.
 
@@ -62,7 +67,8 @@ def expectation(
 ) -> Expectation:
     """The E step for the rows with 1 to `most` gaps. It reads them each time, unless it has their `patterns`."""
     if patterns is not None:
-        return _by_pattern(feed, patterns, most)
+        by_pattern = from_patterns(feed, patterns, most)
+        return lambda precision: np.add(*by_pattern(precision))
     observed: list[np.ndarray] = []  # The first step finds the part that no step changes.
 
     def expect(precision: np.ndarray) -> np.ndarray:
@@ -99,7 +105,7 @@ def moments_and_patterns(
     shape = 1 << width, (width + 1) * (width + 2) // 2
 
     def work(part: Part, origin: Any, scale: Any) -> Moments:
-        index, count = _index(part, _with_gaps(gaps_by_row(part), most))
+        index, count = with_gaps(part, gaps_by_row(part), most)
         part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
         return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
 
@@ -111,7 +117,8 @@ def moments_and_patterns(
     return complete[0], patterns
 
 
-def _by_pattern(feed: Feed, totals: np.ndarray, most: int) -> Expectation:
+def from_patterns(feed: Feed, totals: np.ndarray, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """An `Expectation` in two parts: the second moments of the filled rows, and their gaps' conditional covariances."""
     width, found = len(totals).bit_length() - 1, np.flatnonzero(totals[:, -1])
     batches, room = -(-len(found) // _BATCH), max(len(totals), _BATCH)
     triangles = aligned(room * totals.shape[1], totals.dtype).reshape(room, -1)  # Only the first batches are read.
@@ -125,8 +132,9 @@ def _by_pattern(feed: Feed, totals: np.ndarray, most: int) -> Expectation:
     with working_on(device):
         batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in (triangles, missing)])
 
-    def expect(precision: np.ndarray) -> np.ndarray:
+    def expect(precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with working_on(device):
-            return observed + np.asarray(expect_patterns(*batched, batches, precision, slots=most))
+            added, unknown = np.asarray(expect_patterns(*batched, batches, precision, slots=most))
+        return observed + added, unknown
 
     return expect

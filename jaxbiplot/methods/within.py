@@ -1,13 +1,15 @@
 """The means of batches and the scatter within them: one pass, or with gaps, maximum likelihood by EM."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxbiplot.engine.batches import sum_complete, sum_gaps
+from jaxbiplot.engine.batches import Sums, sum_complete, sum_gaps, sum_patterns
+from jaxbiplot.engine.gaps import MOST_FOR_PATTERNS, from_patterns
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.em import MOST_ITERATIONS, precision_of
-from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.methods.storable import storable
 from jaxbiplot.tables.batching import Batching
 from jaxbiplot.tables.store import FLOAT32
@@ -15,6 +17,8 @@ from jaxbiplot.wording import counted
 from jaxbiplot_kernels.gaps import Normal
 
 MOST_TOTALS = 1 << 27  # Numbers kept for all batches together: a gigabyte.
+MOST_PATTERNS = 1 << 17  # In all batches together. Their moments then take up to 110 MB in each thread.
+_ROWS_A_PATTERN = 2  # With gaps. With fewer, reading them in each step is cheaper.
 MOST_OWN_MODELS = 64  # With more batches, gaps are filled from the pooled covariance even for a batch's own.
 _MOST_CANCELING = 1e3  # Products about the overall mean, over those within batches. Past it the pass is repeated.
 _VANISHED = 1e-20  # Of a variable's whole variance. EM would shrink so small a part within batches without end.
@@ -157,22 +161,53 @@ def _model(covariance: np.ndarray) -> Normal:
     return Normal(0 * scale, scale, precision_of(0 * scale, covariance / scale / scale[:, None]))
 
 
+def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Callable[..., Sums]:
+    """`sum_gaps` as a function of the centers, the models and each batch's model.
+
+    Where the rows with gaps far outnumber the patterns of gaps in all batches, the table is read only once.
+    """
+    assert prepared.census is not None
+    feed, width, own, pooled = prepared.feed, len(prepared.low), complete.own is not None, complete.pooled
+    _, scale, most = gap_frame(prepared.census, prepared.account.min_observed)
+    cost = len(batching) << max(width, 11)  # A batch costs each step as much as 2,048 patterns do.
+    if width > MOST_FOR_PATTERNS or cost > min(prepared.account.with_gaps / _ROWS_A_PATTERN, MOST_PATTERNS):
+        chosen, most = None if pooled.all() else pooled, width - prepared.account.min_observed
+        return lambda centers, *models: sum_gaps(feed, batching, centers, chosen, *models, most=most, own=own)
+    origins = np.where(complete.counts[:, None] > 0, complete.means, complete.origin)
+    patterns, counts = sum_patterns(feed, batching, origins, scale, most)
+    expectations = [from_patterns(feed, each, most) for each in patterns]
+
+    def of_batch(number: int, center: np.ndarray, model: Normal) -> tuple[np.ndarray, np.ndarray]:
+        mean, ratio = (center - origins[number]) / scale, scale / model.scale
+        precision = model.precision[:, :-1] * np.outer(ratio, ratio)
+        second, unknown = expectations[number](np.column_stack([precision, -precision @ mean]))
+        to_center = np.column_stack([np.eye(width), -mean]) * scale[:, None]
+        products, unknown = to_center @ second @ to_center.T, unknown[:-1, :-1] * np.outer(scale, scale)
+        firsts = [*to_center @ second[-1], second[-1, -1], counts[number]]
+        return np.concatenate([firsts, *[products.ravel()] * own, unknown.ravel()]), products
+
+    def expect(centers: np.ndarray, models: Sequence[Normal], model_of: np.ndarray) -> Sums:
+        totals, products = zip(*(of_batch(k, centers[k], models[j]) for k, j in enumerate(model_of)), strict=True)
+        return np.array(totals), np.array(products)[pooled].sum(0)
+
+    return expect
+
+
 def _fit_gaps(prepared: Prepared, batching: Batching, complete: Within) -> Within:
     """EM for the covariance, and at each step the generalized least squares estimate of each mean.
 
     EM alone would move a mean only as far as the share of its batch's rows that observe it.
     """
     assert prepared.census is not None
-    width, own, pooled, moments = len(prepared.low), complete.own is not None, complete.pooled, prepared.moments
+    width, pooled, moments = len(prepared.low), complete.pooled, prepared.moments
     mask, share = np.outer(prepared.varies, prepared.varies), min(width / max(moments.count, 1), 1) ** 2
     start = share * np.diag(spread(prepared.census)[1] ** 2) + (1 - share) * moments.scatter / (moments.weight or 1)
     covariances, model_of, shifts = (start * mask)[None], np.zeros(len(batching), int), 0 * complete.shifts
-    most = width - prepared.account.min_observed
+    expect = _expectation(prepared, batching, complete)
     tolerance, changes = 1e-7 if prepared.feed.table.dtype == FLOAT32 else 1e-11, [np.inf]
     for _ in range(MOST_ITERATIONS):
         models, centers = list(map(_model, covariances)), complete.origin + shifts
-        chosen = None if pooled.all() else pooled
-        totals, products = sum_gaps(prepared.feed, batching, centers, chosen, models, model_of, most=most, own=own)
+        totals, products = expect(centers, models, model_of)
         shifts = centers - complete.origin
         weights, counts = complete.weights + totals[:, width], complete.counts + totals[:, width + 1].astype("int64")
         away, divisors = complete.shifts - shifts, np.where(weights > 0, weights, 1)

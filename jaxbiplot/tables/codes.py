@@ -58,7 +58,7 @@ def mask(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 def mask_beyond(values: np.ndarray, floor: np.ndarray, ceiling: np.ndarray) -> None:
     """Put NaN in place of any well-known code that lies outside its column's bounds."""
-    if len(values) > 1000 and all(np.all(each) for each in (values.min(0) >= floor, values.max(0) <= ceiling)):
+    if len(values) > 1000 and not ((np.fmin.reduce(values) < floor) | (np.fmax.reduce(values) > ceiling)).any():
         return
     if (beyond := (values < floor) | (values > ceiling)).any():
         far = values[beyond]

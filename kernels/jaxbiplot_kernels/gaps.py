@@ -185,18 +185,21 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
 
 
 @partial(kernel, donate_argnames="totals")
-def add_patterns(totals: Array, block: Block, index: Array, count: Array, origin: Array, scale: Array) -> Array:
+def add_patterns(
+    totals: Array, block: Block, index: Array, count: Array, origin: Array, scale: Array, batches: Array | None = None
+) -> Array:
     """Add the second moments of y for the first `count` rows in `index` to `totals`, by pattern of gaps.
 
-    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds an upper triangle.
+    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds an upper triangle. Rows in
+    `batches` have an origin for each batch, and a run of all patterns in `totals`.
     """
 
     def step(totals: Array, rows: Array, valid: Array) -> Array:
-        values = block.take(rows).T
-        y = jnp.pad(_standardize(values, origin, scale), ((0, 0), (0, 1)), constant_values=1)
+        values, batch = block.take(rows).T, 0 if batches is None else batches[rows]
+        y = jnp.pad(_standardize(values, jnp.atleast_2d(origin)[batch], scale), ((0, 0), (0, 1)), constant_values=1)
         weighted = y * row_weights(block, rows, valid)[:, None]
         triangle = jnp.concatenate([weighted[:, j, None] * y[:, j:] for j in range(y.shape[1])], 1)
-        return _add_rows(totals, _words(jnp.isnan(values))[0], triangle)
+        return _add_rows(totals, (batch << block.layout.width) + _words(jnp.isnan(values))[0], triangle)
 
     return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
 
@@ -205,6 +208,7 @@ def add_patterns(totals: Array, block: Block, index: Array, count: Array, origin
 def expect_patterns(triangles: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
     """What the gaps add to the second moments, from each pattern's own: filling is linear in y, so rows aren't needed.
 
+    The first matrix is what their expectations add, and the second the sum of their conditional covariances.
     `triangles` and `missing` are batches x patterns x whatever a pattern has. The first `batches` are used.
     """
     size = precision.shape[1]
@@ -218,9 +222,10 @@ def expect_patterns(triangles: Array, missing: Array, batches: Array, precision:
         chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
         filling = -_times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
         with_seen = _times(filling, second)
-        among_gaps = _times(with_seen, filling.mT) + second[:, -1:, -1:] * covariance
-        half = with_seen + 0.5 * _times(among_gaps, chosen)
-        return added + contract(chosen.reshape(-1, size), half.reshape(-1, size), 0, 0)
+        among_gaps = jnp.concatenate([_times(with_seen, filling.mT), second[:, -1:, -1:] * covariance], 1)
+        expected, unknown = jnp.split(0.5 * _times(among_gaps, chosen), 2, 1)
+        halves = jnp.concatenate([with_seen + expected, unknown], 2)
+        return added + contract(halves.reshape(-1, 2 * size), chosen.reshape(-1, size), 0, 0)
 
-    added = lax.fori_loop(0, batches, step, jnp.zeros((size, size)))
-    return added + added.T
+    added = lax.fori_loop(0, batches, step, jnp.zeros((2 * size, size))).reshape(2, size, size)
+    return added + added.mT

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, map_tiles, reduce_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.products import contract
+from jaxbiplot_kernels.products import contract, lane_products
 
 
 class Terms(NamedTuple):
@@ -48,32 +48,39 @@ def _regress(tile: Tile, terms: Terms) -> _Rows:
     seen, size = ~jnp.isnan(values), len(terms.basis)
     y = jnp.where(seen, values - terms.offset[:, None], 0)
     pairs = (terms.probes[:, None] * terms.basis[None]).reshape(size * size, -1)
-    gram, right = contract(pairs, seen.astype("float64"), 1, 0), contract(terms.probes, y, 1, 0)
+    gram = contract(jnp.pad(pairs, ((0, 1), (0, 0)), constant_values=1), seen.astype("float64"), 1, 0)
+    right = contract(terms.probes, y, 1, 0)
     rows = [[*(gram[size * j + k] for k in range(size)), right[j]] for j in range(size)]
-    fitted = short_sum(seen.astype("float64"), 0) >= terms.least
+    fitted = gram[-1] >= terms.least
     for k in range(size):
         fitted &= abs(rows[k][k]) > 1e-12 * abs(pairs[size * k + k]).sum()
         pivot = [entry / jnp.where(fitted, rows[k][k], 1) for entry in rows[k]]
         rows = [[a - row[k] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
         rows[k] = pivot
-    effects = jnp.stack([row[-1] for row in rows])
+    effects, fitted = lax.optimization_barrier((jnp.stack([row[-1] for row in rows]), fitted))
     return _Rows(effects, y, jnp.where(seen, y - contract(terms.basis, effects, 0, 0), 0), seen, fitted)
 
 
 @kernel
 def sum_rows(block: Block, terms: Terms) -> Sums:
+    lanes = block.layout.narrow
+
+    def products(a: Array, b: Array) -> Array:
+        return lane_products(*lax.optimization_barrier((a, b))) if lanes else contract(a, b, 1, 1)[..., None]
+
     def measure(tile: Tile) -> tuple[Sums, None, None]:
         rows = _regress(tile, terms)
-        used = tile.valid & rows.fitted & (True if tile.weights is None else tile.weights > 0)
+        used = tile.counted & rows.fitted
         effects, y, r, seen = (jnp.where(used, each, 0.0).astype("float64") for each in rows[:4])
         x = jnp.concatenate([used[None].astype("float64"), effects])
         weighted = x if tile.weights is None else x * jnp.where(used, tile.weights, 0)
-        gram = contract((weighted[:, None] * x[None]).reshape(len(x) ** 2, -1), seen, 1, 1).reshape(len(x), len(x), -1)
-        squares = (contract(each, weighted[0], 1, 0) for each in (r * r, y, y * y))
-        counts = jnp.stack([x[0].sum(), seen.sum()])
-        return Sums._make([gram, contract(weighted, r, 1, 1), *squares, weighted.sum(1), counts]), None, None
+        gram = products((weighted[:, None] * x[None]).reshape(len(x) ** 2, -1), seen)
+        squares = (products(weighted[:1], each)[0] for each in (r * r, y, y * y))
+        counts = jnp.stack([products(x[:1], x[:1])[0, 0], products(x[:1], seen)[0].sum(0)])
+        gram, totals = gram.reshape(len(x), len(x), *gram.shape[1:]), products(x[:1], weighted)[0]
+        return Sums._make([gram, products(weighted, r), *squares, totals, counts]), None, None
 
-    return reduce_tiles(block, measure)[0]
+    return Sums._make(each.sum(-1) for each in reduce_tiles(block.in_tiles_of(256) if lanes else block, measure)[0])
 
 
 @partial(kernel, static_argnames=("wanted", "polar"))
@@ -94,7 +101,7 @@ def map_rows(block: Block, terms: Terms, *, wanted: tuple[str, ...], polar: bool
             "residuals": jnp.where(seen, r, jnp.nan),
             "residual": jnp.sqrt(squares / observed)[None],
             "distance": jnp.sqrt(squares)[None] / terms.spread,
-            "predictivity": jnp.clip(1 - squares / short_sum(z * z, 0), 0, 1)[None],
+            "predictivity": jnp.clip(1 - squares / short_sum(lax.optimization_barrier(z * z), 0), 0, 1)[None],
             "observed": observed[None],
             "freedom": observed[None] - len(effects),
         }
