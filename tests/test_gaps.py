@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
 import jaxbiplot as jb
+from jaxbiplot.tables import scratch
 from oracle import condition_on_observed, em_step, planted, punched
 
 
@@ -172,6 +173,18 @@ def test_a_variable_that_em_cannot_settle_is_set_aside(monkeypatch):
     x = planted(2000, 4)
     x[40:, 2] = np.nan
     assert jb.pca(x).account.set_aside == (2,)
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(5000) % 4])
+def test_rows_with_gaps_that_are_held_give_what_the_table_does(small_blocks, monkeypatch, weights):
+    x = punched(planted(5000, 15, offset=288), 0.05)
+    x[::37, 2], x[::41, 3:] = -9999, np.nan
+    held = jb.pca(np.asfortranarray(x), weights=weights)
+    monkeypatch.setattr(scratch, "KEPT_BYTES", 0)
+    monkeypatch.setattr("jaxbiplot.engine.gaps.take_rows", None)
+    read = jb.pca(np.asfortranarray(x), weights=weights)
+    assert held.n_units == read.n_units
+    assert_allclose(held.covariance, read.covariance, atol=1e-11 * read.eigenvalues[0])
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

@@ -57,8 +57,8 @@ class Lane:
         device = self.stage.device
         if not self._worth_placing:
             return self._constants
-        if device not in self._placed:
-            self._placed[device] = jax.device_put(self._constants, device)
+        if device not in self._placed:  # It is the default one. Naming it would make each kernel compile again.
+            self._placed[device] = jax.device_put(self._constants)
         return self._placed[device]
 
 

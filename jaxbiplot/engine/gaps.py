@@ -9,11 +9,14 @@ import numpy as np
 from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.devices import choose_devices, working_on
 from jaxbiplot.engine.feed import Feed, Part
-from jaxbiplot.engine.passes import finite_moments
-from jaxbiplot.engine.staging import aligned
+from jaxbiplot.engine.passes import finite_moments, take_moments
+from jaxbiplot.engine.staging import aligned, in_place
+from jaxbiplot.tables import scratch
+from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
+from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.census import count_gaps
-from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows, observe_rows
+from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows, observe_rows, take_rows
 from jaxbiplot_kernels.moments import Moments, merge
 
 MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
@@ -21,6 +24,8 @@ _BATCH = 128
 
 # From [P, -P mean] to the expected second moments of the rows with gaps; see `jaxbiplot_kernels.gaps`.
 Expectation = Callable[[np.ndarray], np.ndarray]
+# What spares EM the table: the totals of `add_patterns`, or the rows with gaps alone, ready in memory.
+Held = np.ndarray | Feed | None
 
 
 def gaps_by_row(part: Part) -> np.ndarray:
@@ -62,13 +67,12 @@ def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarra
         slots = next_slots
 
 
-def expectation(
-    feed: Feed, origin: np.ndarray, scale: np.ndarray, most: int, patterns: np.ndarray | None
-) -> Expectation:
-    """The E step for the rows with 1 to `most` gaps. It reads them each time, unless it has their `patterns`."""
-    if patterns is not None:
-        by_pattern = from_patterns(feed, patterns, most)
+def expectation(rows: Feed, origin: np.ndarray, scale: np.ndarray, most: int, held: Held) -> Expectation:
+    """The E step for the rows with 1 to `most` gaps. It reads the table each time, unless they are `held`."""
+    if isinstance(held, np.ndarray):
+        by_pattern = from_patterns(rows, held, most)
         return lambda precision: np.add(*by_pattern(precision))
+    feed = held or rows
     observed: list[np.ndarray] = []  # The first step finds the part that no step changes.
 
     def expect(precision: np.ndarray) -> np.ndarray:
@@ -92,22 +96,59 @@ def _by_row(feed: Feed, normal: Normal, most: int, observe: bool) -> np.ndarray:
     return feed.total(work, normal, doing="EM step", gram=True)
 
 
+def moments_and_gaps(
+    feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int, count: int
+) -> tuple[Moments, Held]:
+    """The moments of the complete rows, and what can be kept of the `count` rows with 1 to `most` gaps."""
+    table = feed.table
+    if len(origin) <= MOST_FOR_PATTERNS:
+        return _with_patterns(feed, dtype, origin, scale, most)
+    at_hand = isinstance(table.numbers, DeviceStore | PartitionedStore) or in_place(table.numbers, table.dtype)
+    if at_hand or table.n_rows <= feed.layout().rows or count * len(origin) * table.dtype.itemsize > scratch.KEPT_BYTES:
+        return take_moments(feed, dtype, origin, skip_gaps=True), None
+    return _with_rows(feed, dtype, origin, most, count)
+
+
+def _complete(feed: Feed, part: Part, origin: Any, dtype: Any) -> Moments:
+    return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
+
+
+def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int) -> tuple[Moments, Feed]:
+    table, first = feed.table, 0
+    rows, weights = np.empty((count, len(origin)), table.dtype), np.empty((count, 1))
+    complete: list[Moments] = []
+
+    def work(part: Part, origin: Any) -> tuple[Moments, np.ndarray, Any]:
+        index, found = with_gaps(part, gaps_by_row(part), most)
+        own = 1 if part.block.weights is None else np.asarray(part.block.weights)[index[:found]]
+        return _complete(feed, part, origin, dtype), np.asarray(take_rows(part.block, index, found))[:found], own
+
+    def collect(found: tuple[Moments, np.ndarray, Any]) -> None:
+        nonlocal first
+        complete[:] = [merge(complete[0], found[0]) if complete else found[0]]
+        run = slice(first, first := first + len(found[1]))
+        rows[run], weights[run, 0] = found[1:]
+
+    feed.run(work, origin, collect=collect, doing="Moments and rows with gaps", gram=True)
+    held = Table(ArrayStore(rows[:first], None, table.variables), table.variables, table.name)
+    return complete[0], Feed(held, feed.device, feed.weights and ArrayStore(weights[:first]))
+
+
 def _merge_both(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
     return merge(a[0], b[0]), a[1] + b[1]
 
 
 @by_parts(_merge_both)
-def moments_and_patterns(
+def _with_patterns(
     feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int
 ) -> tuple[Moments, np.ndarray]:
-    """The moments of the complete rows, and the totals of `add_patterns` for those with 1 to `most` gaps."""
     width = len(origin)
     shape = 1 << width, (width + 1) * (width + 2) // 2
 
     def work(part: Part, origin: Any, scale: Any) -> Moments:
         index, count = with_gaps(part, gaps_by_row(part), most)
         part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
-        return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
+        return _complete(feed, part, origin, dtype)
 
     def collect(found: Moments) -> None:
         complete[:] = [merge(complete[0], found) if complete else found]

@@ -34,6 +34,11 @@ def _flat(store: Store, dtype: np.dtype[Any]) -> np.ndarray | None:
     return array.reshape(-1) if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned else None
 
 
+def in_place(store: Store, dtype: np.dtype[Any]) -> bool:
+    """Whether a CPU reads its blocks where they lie."""
+    return _flat(store, dtype) is not None
+
+
 def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram: bool) -> Layout:
     """The shape of a table's blocks. `gram` marks a pass that forms all products of pairs of variables.
 
@@ -59,7 +64,7 @@ def choose_layout(store: Store, dtype: np.dtype[Any], *, accelerator: bool, gram
         tile = min(max(_power_of_two((1 << 19) // width), 8), 512)
     # Each block has a fixed cost, so they are larger if there are enough to share out. A copy should stay in cache.
     long = store.n_rows * width * dtype.itemsize >= 8 * BLOCK_BYTES["copied"]
-    size = BLOCK_BYTES["short" if not long else "copied" if _flat(store, dtype) is None else "in place"]
+    size = BLOCK_BYTES["short" if not long else "in place" if in_place(store, dtype) else "copied"]
     # Each block's m x m result must cost little beside its products.
     least = 2 * tile if not gram else 4096 if 256 < width <= 2048 else 2048
     if width > 8192 and not gram:  # Each block's results cost as much as a hundred of its rows.

@@ -41,7 +41,7 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
         return complete, 0
     width = len(varies)
     origin, scale, most_gaps = gap_frame(census, account.min_observed)
-    expect = expectation(prepared.feed, origin, scale, most_gaps, prepared.patterns)
+    expect = expectation(prepared.feed, origin, scale, most_gaps, prepared.held)
 
     center = np.append(((complete.origin - origin) + complete.shift) / scale, 1)
     fixed = np.pad(complete.scatter / scale / scale[:, None], (0, 1)) + complete.weight * np.outer(center, center)

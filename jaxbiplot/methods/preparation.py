@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
-from jaxbiplot.engine.gaps import MOST_FOR_PATTERNS, moments_and_patterns
+from jaxbiplot.engine.gaps import Held, moments_and_gaps
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
 from jaxbiplot.methods.codes import EndsInCodeError, check_ends, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes
@@ -75,7 +75,7 @@ class Prepared(NamedTuple):
     low: np.ndarray  # The range of each variable in the rows that are used.
     high: np.ndarray
     census: Census | None  # None where the table has no gap.
-    patterns: np.ndarray | None = None  # See `moments_and_patterns`. Only EM among few variables has them.
+    held: Held = None
 
     @property
     def varies(self) -> np.ndarray:
@@ -234,9 +234,9 @@ def _prepare_by_census(
     matrix = exact(len(mean), rows - account.left_out if account.with_gaps else None)
     few = matrix and census.rows_with[-1] < LEAST_ROWS_FOR_FLOAT32
     dtype = dtype if fits_float32(deviation) and not few else FLOAT64
-    if for_em and matrix and account.with_gaps and len(mean) <= MOST_FOR_PATTERNS:
-        moments, patterns = moments_and_patterns(feed, dtype, *gap_frame(census, least))
-        return Prepared(feed, account, moments, dtype, census.low, census.high, census, patterns)
+    if for_em and matrix and account.with_gaps:
+        moments, held = moments_and_gaps(feed, dtype, *gap_frame(census, least), account.with_gaps)
+        return Prepared(feed, account, moments, dtype, census.low, census.high, census, held)
     moments = take_moments(feed, dtype, mean, skip_gaps=bool(census.rows_with[:-1].any()), diagonal=not matrix)
     return Prepared(feed, account, moments, dtype, census.low, census.high, census)
 

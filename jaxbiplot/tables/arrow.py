@@ -76,7 +76,7 @@ class ArrowStore(Piece):
         return ArrowStore(pa.Table.from_batches(taken, self.table.schema))
 
     def copy_to(self, out: np.ndarray) -> None:
-        if len(self.names) > 32:  # One call for all columns is then worth its extra copy.
+        if len(self.names) > 32 and self.n_rows <= 8192:  # One call for all columns is then worth its extra copy.
             with suppress(pa.ArrowTypeError, pa.ArrowNotImplementedError):  # It takes only integers and floats.
                 tensors = (batch.to_tensor(null_to_nan=True, row_major=False) for batch in self.table.to_batches())
                 np.concatenate([tensor.to_numpy() for tensor in tensors if tensor.size], out=out, casting="unsafe")

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -144,6 +145,18 @@ def batch_size(layout: Layout, slots: int) -> int:
 
 def row_weights(block: Block, rows: Array, valid: Array) -> Array:
     return jnp.where(valid, 1.0 if block.weights is None else block.weights[rows], jnp.zeros((), "float64"))
+
+
+@kernel
+def take_rows(block: Block, index: Array, count: Array) -> Array:
+    """Units x variables, of which the first `count` are the rows in `index`."""
+    size, (rows, width, *_) = batch_size(block.layout, 1), block.layout
+
+    def step(state: tuple[Array, Array], numbers: Array, _: Array) -> tuple[Array, Array]:
+        return state[0] + size, lax.dynamic_update_slice_in_dim(state[1], block.take(numbers).T, state[0], 0)
+
+    start = jnp.zeros((), int), jnp.zeros((rows, width), jax.eval_shape(block.take, index[:1]).dtype)
+    return fold_batches(index, count, size, step, start)[1]
 
 
 @kernel
