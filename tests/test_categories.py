@@ -310,3 +310,12 @@ def test_mca_of_many_categories_a_variable(missing):
 def test_ca_of_too_few_rows_with_counts(rows):
     with pytest.raises(ValueError, match="fewer than 2 rows with any count"):
         jb.ca(COUNTS.mul(np.arange(400) < rows, axis=0))
+
+
+def test_mixed_data_with_numbers_as_large_as_fill_values_can_be():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"a": random.normal(size=300), "b": random.normal(size=300), "c": random.choice(list("xyz"), 300)}
+    )
+    pascals = frame.assign(a=101325 + 500 * frame["a"], b=85000 + 300 * frame["b"])
+    assert_allclose(jb.famd(pascals).eigenvalues, jb.famd(frame).eigenvalues, atol=1e-9)

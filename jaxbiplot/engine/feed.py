@@ -23,7 +23,7 @@ from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.blocks import Block, Layout
 from jaxbiplot_kernels.compiling import make_room
 from jaxbiplot_kernels.lowrank import LowRank, fill_block
-from jaxbiplot_kernels.screening import MaskedBlock, any_infinite, inspect, mask_beyond
+from jaxbiplot_kernels.screening import any_infinite, inspect, mask_beyond, mask_block
 
 
 class Screen(NamedTuple):
@@ -233,17 +233,16 @@ class Feed:
 
     def _screen(self, block: Block, screen: Screen) -> tuple[Block, bool]:
         """The block without codes, and whether it was plain numbers. Each step is taken only if something is left."""
-        if len(screen.codes):
-            block = MaskedBlock(**vars(block), codes=screen.codes)
+        masked = mask_block(block, screen.codes)
         if screen.bounds is None:
-            return block, False
-        plain = not (found := int(inspect(block, *screen.bounds)))
+            return masked, False
+        plain = not (found := int(inspect(masked, *screen.bounds)))
         if found == 2 and screen.fence is not None:
-            block = mask_beyond(block, WELL_KNOWN, screen.fence)
-            found = int(inspect(block, *screen.bounds))
+            masked = mask_block(mask_beyond(block, WELL_KNOWN, screen.fence), screen.codes)
+            found = int(inspect(masked, *screen.bounds))
         if found == 2:
-            refuse_infinities(self.table, np.asarray(any_infinite(block)))
-        return block, plain
+            refuse_infinities(self.table, np.asarray(any_infinite(masked)))
+        return masked, plain
 
 
 def checked_weights(column: Piece, start: int) -> np.ndarray:

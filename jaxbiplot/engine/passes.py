@@ -137,7 +137,7 @@ def sum_filled(feed: Feed, model: LowRank, accuracy: float) -> list[Any]:
     weights: list[float] = []
 
     def work(part: Part, model: LowRank) -> Any:
-        part.lane.state, weight = add_filled(part.lane.totals(shape, "float64"), part.block, model, accuracy)
+        part.lane.state, weight = add_filled(part.lane.totals(shape, "float64"), part.block, model, float(accuracy))
         return weight
 
     totals = feed.sum_lanes(work, model, collect=lambda weight: weights.append(float(weight)), doing="Fitting gaps")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxbiplot.engine.gaps import expectation
+from jaxbiplot.engine.expecting import expectation
 from jaxbiplot.methods.acceleration import NOISE, RIDGE, Accelerator, exceeds
 from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.progress import progress

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxbiplot.engine.expecting import Held, moments_and_gaps
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
-from jaxbiplot.engine.gaps import Held, moments_and_gaps
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
 from jaxbiplot.methods.codes import EndsInCodeError, check_ends, find_codes, refuse_fill_values, screened, spread
 from jaxbiplot.tables.codes import Codes

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxbiplot.engine.batches import Sums, sum_complete, sum_gaps, sum_patterns
-from jaxbiplot.engine.gaps import MOST_FOR_PATTERNS, from_patterns
+from jaxbiplot.engine.expecting import MOST_FOR_PATTERNS, from_patterns
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.em import MOST_ITERATIONS, precision_of
 from jaxbiplot.methods.preparation import Prepared, gap_frame

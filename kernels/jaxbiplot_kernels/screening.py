@@ -24,13 +24,9 @@ def _among(values: Array, *forms: Array) -> Array:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class MaskedBlock(Block):
-    """Shows kernels a gap in place of each code, a tile at a time. `codes` has a column for each variable."""
+    """Shows kernels the block that is its `values` with a gap for each code. `codes` has a column for each variable."""
 
     codes: Any = None
-
-    @property
-    def raw(self) -> Block:
-        return Block(self.values, self.offset, self.count, self.weights, self.layout, self.first_tile)
 
     def _masked(self, values: Array, unit_axis: int) -> Array:
         tile = Tile(values, self.count, None, unit_axis, self.first_tile, self.layout.short_rows and not unit_axis)
@@ -38,10 +34,16 @@ class MaskedBlock(Block):
         return tile.cellwise(lambda x, *forms: jnp.where(_among(x, *forms), jnp.nan, x), *forms)
 
     def cut(self, start: Any, rows: int) -> Array:
-        return self._masked(self.raw.cut(start, rows), int(self.layout.by_column))
+        return self._masked(self.values.cut(start, rows), int(self.layout.by_column))
 
     def take(self, index: Array) -> Array:
-        return self._masked(self.raw.take(index), 1)
+        return self._masked(self.values.take(index), 1)
+
+
+def mask_block(block: Block, codes: Any) -> Block:
+    if not len(codes):
+        return block
+    return MaskedBlock(block, 0, block.count, block.weights, block.layout, block.first_tile, codes)
 
 
 @kernel
@@ -52,7 +54,7 @@ def count_codes(block: MaskedBlock) -> Array:
         found = (tile.cellwise(_among, *_forms(code, tile.values.dtype)) for code in block.codes)
         return [tile.thin(jnp.add, (tile.per_unit(tile.counted) & each).astype("int32")) for each in found], None, None
 
-    raw = block.raw.unturned()
+    raw = block.values.unturned()
     return jnp.stack([each.sum(raw.unit_axis) for each in reduce_tiles(raw, measure)[0]])
 
 

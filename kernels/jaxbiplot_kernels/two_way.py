@@ -93,7 +93,7 @@ def map_rows(block: Block, terms: Terms, *, wanted: tuple[str, ...], polar: bool
         z = jnp.where(seen, y + (terms.offset - terms.offset.mean())[:, None], 0)
         shown = [effects[0] + terms.level, *effects[1:]]
         if polar:
-            angle = jnp.arctan2(*(each.astype(block.values.dtype) for each in (effects[2], effects[1])))
+            angle = jnp.arctan2(*(each.astype(tile.values.dtype) for each in (effects[2], effects[1])))
             shown[1:] = jnp.sqrt(effects[1] ** 2 + effects[2] ** 2), jnp.where(angle < 0, angle + 2 * jnp.pi, angle)
         results = {
             "coordinates": jnp.stack(shown),
@@ -105,6 +105,6 @@ def map_rows(block: Block, terms: Terms, *, wanted: tuple[str, ...], polar: bool
             "observed": observed[None],
             "freedom": observed[None] - len(effects),
         }
-        return {name: jnp.where(fitted, results[name], jnp.nan).astype(block.values.dtype) for name in wanted}
+        return {name: jnp.where(fitted, results[name], jnp.nan).astype(tile.values.dtype) for name in wanted}
 
     return map_tiles(block, transform)
