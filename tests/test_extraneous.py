@@ -75,3 +75,18 @@ def test_j_shapes_and_the_zero_vector():
     assert not jb.shapes(jb.pca(frame, transform=found.transform)).transform
     assert found.zero == pytest.approx(fit.coordinates(np.zeros((1, 3)))[0])
     assert drawn(jb.plot(fit, zero=True), "extra points")[0].get_offsets().data[0] == pytest.approx(found.zero)
+
+
+@pytest.mark.parametrize("setting", ["small_blocks", "as_accelerator"])
+def test_columns_are_placed_from_short_blocks_and_on_a_gpus_path(request, setting):
+    request.getfixturevalue(setting)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.standard_normal((700, 3)) @ random.standard_normal((3, 3000)))
+    frame = frame.assign(lat=frame[0] + random.standard_normal(700), zone=random.choice(list("abc"), 700))
+    weights = random.random(700)
+    fit = jb.pca(frame, weights=weights)
+    placed, points = jb.supplementary(fit, ["lat", "zone"]), fit.coordinates().to_numpy()
+    means = [np.average(points[rows], 0, weights[rows]) for rows in (frame["zone"] == zone for zone in "abc")]
+    covariance = np.cov(points.T, frame["lat"], aweights=weights, ddof=0)
+    np.testing.assert_allclose(placed.coordinates, means, atol=1e-9)
+    np.testing.assert_allclose(placed.arrows.loc["lat"], np.linalg.solve(covariance[:2, :2], covariance[:2, 2]))
