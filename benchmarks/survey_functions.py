@@ -1,8 +1,8 @@
 """Every public function and command on a data frame, beside a library that does the job or else plain NumPy and pandas.
 
 A peer gets what ours gets from a fit: the mean and the whitener. It reads the rows again, as ours does, but with
-any gaps already filled by means. The floor is
-one pass over the table, and writing the result. A job that needs no rows is listed with its time alone.
+any gaps already filled by means. The floor is one pass over the table, and writing the result. A job that needs no
+rows is listed with its time alone.
 """
 
 import contextlib

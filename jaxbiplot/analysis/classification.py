@@ -127,7 +127,7 @@ def _assign(score: Scorer, values: np.ndarray, own: np.ndarray | None, found: np
     best = np.full(len(values), -1, "int32")
     for rows, logs in score(values, own):
         top, count = logs.max(1, keepdims=True), logs.shape[1]
-        # `argmax` takes ten times as long over short rows. A NaN gives the first group, as it does there.
+        # `argmax` is slow over short rows. A NaN gives the first group, as it does there.
         from_end = ((logs == top) * np.arange(count, 0, -1, dtype=np.min_scalar_type(count))).max(1)
         best[rows] = np.where(from_end, count - from_end, 0)
         if found is not None:

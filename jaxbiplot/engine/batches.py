@@ -1,12 +1,13 @@
 """Passes over rows that are in batches. The batches' labels are the feed's `beside`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbiplot.engine.cluster import by_parts
-from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.engine.cluster import by_parts, with_sums
+from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.tables.store import Piece
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
 
 Sums = tuple[np.ndarray, np.ndarray]
 Use = Callable[[int, np.ndarray, np.ndarray, Piece | None], Any]  # The first row's number, values, weights, labels.
-
-
-def _both(a: Sums, b: Sums) -> Sums:
-    return a[0] + b[0], a[1] + b[1]
 
 
 def _sums(feed: Feed, work: Callable[..., Any], *constants: Any, doing: str) -> Sums:
@@ -60,7 +57,7 @@ def _runs(numbers: np.ndarray, count: int, size: int, rows: int, room: int) -> t
     return order, runs, len(batch)
 
 
-@by_parts(_both)
+@by_parts(partial(with_sums, np.add))
 def sum_complete(
     feed: Feed,
     batching: "Batching | Crossed",
@@ -91,7 +88,7 @@ def sum_complete(
     return totals[:count], products
 
 
-@by_parts(_both)
+@by_parts(partial(with_sums, np.add))
 def sum_gaps(
     feed: Feed,
     batching: "Batching",
@@ -122,11 +119,11 @@ def sum_gaps(
     return totals[:count], products
 
 
-@by_parts(_both)
+@by_parts(partial(with_sums, np.add))
 def sum_patterns(feed: Feed, batching: "Batching", centers: np.ndarray, scale: np.ndarray, most: int) -> Sums:
     """For each batch, the totals of `add_patterns` about its center; and the number of its rows that are in them."""
     count, width = centers.shape
-    shape, sizes = (count << width, (width + 1) * (width + 2) // 2), np.zeros(count, int)
+    shape, sizes = (count << width, (width + 1) * (width + 2) // 2), Merged(np.add)
 
     def work(part: Part, centers: Any, scale: Any) -> np.ndarray:
         assert part.beside is not None
@@ -136,8 +133,8 @@ def sum_patterns(feed: Feed, batching: "Batching", centers: np.ndarray, scale: n
         lane.state = add_patterns(lane.totals(shape, "float64"), part.block, *given)
         return np.bincount(numbers.take(index[:rows]), minlength=count)
 
-    totals = feed.sum_lanes(work, centers, scale, collect=sizes.__iadd__, doing="Patterns of gaps")
-    return totals.reshape(count, 1 << width, -1), sizes
+    totals = feed.sum_lanes(work, centers, scale, collect=sizes.add, doing="Patterns of gaps")
+    return totals.reshape(count, 1 << width, -1), sizes.value
 
 
 def _call(use: Use, part: Part, values: np.ndarray) -> Any:

@@ -47,6 +47,11 @@ def add_lists(a: list[Any], b: list[Any]) -> list[Any]:
     return [one + other for one, other in zip(a, b, strict=True)]
 
 
+def with_sums(merge: Callable[[Any, Any], Any], a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Two pairs as one: the first parts merged, and the second added."""
+    return merge(a[0], b[0]), a[1] + b[1]
+
+
 def _merged(merge: Any, *results: Any) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):
         return reduce(merge, results)

@@ -1,14 +1,15 @@
 """The E step of EM: from the table, from its rows with gaps alone, or from their patterns."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.cluster import by_parts, with_sums
 from jaxbiplot.engine.devices import choose_devices, working_on
-from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
 from jaxbiplot.engine.passes import finite_moments, take_moments
 from jaxbiplot.engine.staging import aligned, in_place
@@ -77,7 +78,7 @@ def _complete(feed: Feed, part: Part, origin: Any, dtype: Any) -> Moments:
 def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int) -> tuple[Moments, Feed]:
     table, first = feed.table, 0
     rows, weights = np.empty((count, len(origin)), table.dtype), np.empty((count, 1))
-    complete: list[Moments] = []
+    complete = Merged(merge)
 
     def work(part: Part, origin: Any) -> tuple[Moments, np.ndarray, Any]:
         index, found = with_gaps(part, gaps_by_row(part), most)
@@ -86,20 +87,16 @@ def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int
 
     def collect(found: tuple[Moments, np.ndarray, Any]) -> None:
         nonlocal first
-        complete[:] = [merge(complete[0], found[0]) if complete else found[0]]
+        complete.add(found[0])
         run = slice(first, first := first + len(found[1]))
         rows[run], weights[run, 0] = found[1:]
 
     feed.run(work, origin, collect=collect, doing="Moments and rows with gaps", gram=True)
     held = Table(ArrayStore(rows[:first], None, table.variables), table.variables, table.name)
-    return complete[0], Feed(held, feed.device, feed.weights and ArrayStore(weights[:first]))
+    return complete.value, Feed(held, feed.device, feed.weights and ArrayStore(weights[:first]))
 
 
-def _merge_both(a: tuple[Moments, np.ndarray], b: tuple[Moments, np.ndarray]) -> tuple[Moments, np.ndarray]:
-    return merge(a[0], b[0]), a[1] + b[1]
-
-
-@by_parts(_merge_both)
+@by_parts(partial(with_sums, merge))
 def _with_patterns(
     feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int
 ) -> tuple[Moments, np.ndarray]:
@@ -111,12 +108,11 @@ def _with_patterns(
         part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
         return _complete(feed, part, origin, dtype)
 
-    def collect(found: Moments) -> None:
-        complete[:] = [merge(complete[0], found) if complete else found]
-
-    complete: list[Moments] = []
-    patterns = feed.sum_lanes(work, origin, scale, collect=collect, doing="Moments and patterns of gaps", gram=True)
-    return complete[0], patterns
+    complete = Merged(merge)
+    patterns = feed.sum_lanes(
+        work, origin, scale, collect=complete.add, doing="Moments and patterns of gaps", gram=True
+    )
+    return complete.value, patterns
 
 
 def from_patterns(feed: Feed, totals: np.ndarray, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:

@@ -75,6 +75,17 @@ class Part:
     lane: Lane
 
 
+class Merged:
+    """The results of the blocks so far, merged in the order that they are added."""
+
+    def __init__(self, merge: Callable[[Any, Any], Any]):
+        self._merge = merge
+        self.value: Any = None
+
+    def add(self, result: Any) -> None:
+        self.value = result if self.value is None else self._merge(self.value, result)
+
+
 class Run(NamedTuple):
     """Rows as they were read, before they are made a block."""
 
@@ -190,13 +201,9 @@ class Feed:
         self, work: Callable[..., Any], *constants: Any, merge: Callable[..., Any] = np.add, **options: Any
     ) -> Any:
         """The results of `work` for all blocks, brought to the host and merged in row order."""
-        merged: list[Any] = []
-
-        def collect(result: Any) -> None:
-            merged[:] = [merge(merged[0], result) if merged else result]
-
-        self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=collect, **options)
-        return merged[0]
+        merged = Merged(merge)
+        self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=merged.add, **options)
+        return merged.value
 
     def sum_lanes(self, work: Callable[..., Any], *constants: Any, **options: Any) -> np.ndarray:
         """The sum of what `work` adds up in `part.lane.state`."""

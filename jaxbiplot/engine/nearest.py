@@ -52,7 +52,7 @@ def lowest(k: int, *lists: Ranked) -> Ranked:
     """Each owner's k entries of lowest score."""
     owners, scores, rows = map(np.concatenate, zip(*lists, strict=True))
     order = np.argsort(scores)
-    if ((ordered := scores[order])[1:] > ordered[:-1]).all():  # With no ties, two plain sorts take a fifth as long.
+    if ((ordered := scores[order])[1:] > ordered[:-1]).all():  # With no ties, two plain sorts are quicker.
         order = order[np.argsort(owners[order].astype(np.min_scalar_type(owners.max(initial=0))), kind="stable")]
     else:
         order = np.lexsort((rows, scores, owners))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxbiplot.engine import sparse
-from jaxbiplot.engine.cluster import add_lists, by_parts
-from jaxbiplot.engine.feed import Feed, Part
+from jaxbiplot.engine.cluster import add_lists, by_parts, with_sums
+from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.tables.table import Table
 from jaxbiplot.tables.turned import in_bands
 from jaxbiplot_kernels import census, krylov, moments
@@ -89,11 +90,7 @@ def take_census(feed: Feed, least: int) -> Census:
         return feed.total(lambda part: census.block_census(part.block, least), merge=census.merge, doing="Gaps")
 
 
-def _merge_counted(a: tuple[Census, np.ndarray], b: tuple[Census, np.ndarray]) -> tuple[Census, np.ndarray]:
-    return census.merge(a[0], b[0]), a[1] + b[1]
-
-
-@by_parts(_merge_counted)
+@by_parts(partial(with_sums, census.merge))
 def census_and_codes(feed: Feed, least: int) -> tuple[Census, np.ndarray]:
     """The census of a screened feed, and how many cells each of the screen's codes masks."""
 
@@ -101,7 +98,7 @@ def census_and_codes(feed: Feed, least: int) -> tuple[Census, np.ndarray]:
         return census.block_census(part.block, least), count_codes(part.block)
 
     with np.errstate(invalid="ignore", over="ignore"):
-        return feed.total(work, merge=_merge_counted, doing="Missing-value codes")
+        return feed.total(work, merge=partial(with_sums, census.merge), doing="Missing-value codes")
 
 
 @by_parts(np.logical_or)
@@ -134,14 +131,14 @@ def scatter_times(
 def sum_filled(feed: Feed, model: LowRank, accuracy: float) -> list[Any]:
     """See `add_filled`."""
     shape = len(model.analysis) + 2, len(model.mean)
-    weights: list[float] = []
+    weight = Merged(np.add)
 
     def work(part: Part, model: LowRank) -> Any:
-        part.lane.state, weight = add_filled(part.lane.totals(shape, "float64"), part.block, model, float(accuracy))
-        return weight
+        part.lane.state, own = add_filled(part.lane.totals(shape, "float64"), part.block, model, float(accuracy))
+        return float(own)
 
-    totals = feed.sum_lanes(work, model, collect=lambda weight: weights.append(float(weight)), doing="Fitting gaps")
-    return [totals, sum(weights)]
+    totals = feed.sum_lanes(work, model, collect=weight.add, doing="Fitting gaps")
+    return [totals, float(weight.value)]
 
 
 @by_parts(np.add)

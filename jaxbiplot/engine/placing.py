@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxbiplot.engine.batches import height
 from jaxbiplot.engine.cluster import add_lists, gather
-from jaxbiplot.engine.feed import Part
+from jaxbiplot.engine.feed import Merged, Part
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.engine.staging import aligned
 from jaxbiplot.tables.store import FLOAT64, Piece, Store
@@ -56,8 +56,7 @@ def _as_block(part: Part, values: Any) -> Block:
 
 
 def _place(mapper: Mapper, read: Read, rank: int, pivots: np.ndarray, sizes: Sequence[int]) -> Placed:
-    dimensions = len(mapper.row_map.axes)
-    joined: list[Placed] = []
+    dimensions, joined = len(mapper.row_map.axes), Merged(_join)
 
     def use(part: Part, results: Results) -> Placed:
         assert part.beside is not None
@@ -81,9 +80,6 @@ def _place(mapper: Mapper, read: Read, rank: int, pivots: np.ndarray, sizes: Seq
         lane.state = totals
         return Placed(moments, [], products)
 
-    def collect(found: Placed) -> None:
-        joined[:] = [_join(joined[0], found) if joined else found]
-
-    lanes = mapper.run(("coordinates",), use, "Rows", collect=collect)
+    lanes = mapper.run(("coordinates",), use, "Rows", collect=joined.add)
     totals = [np.sum([lane[position] for lane in lanes], 0)[:size] for position, size in enumerate(sizes)]
-    return joined[0]._replace(totals=totals)
+    return joined.value._replace(totals=totals)

@@ -21,7 +21,7 @@ class TooSparseError(Exception):
 def precision_of(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """[P, -P mean] for variables of about unit variance. A constant is given variance 1, unrelated to the others."""
     covariance = covariance + np.diag(np.diag(covariance) == 0)
-    if exceeds(covariance, 1e-3):  # In a third of the time.
+    if exceeds(covariance, 1e-3):  # Nothing needs clipping, so no eigenvalues are needed.
         precision = np.linalg.inv(covariance)
         precision = (precision + precision.T) / 2
     else:

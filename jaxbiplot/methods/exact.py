@@ -228,7 +228,7 @@ def _principal_axes(
 
     scales, most = (deviation * multipliers)[varies], 1e7 if epsilon.min() > _EPSILON else 1e4
     if root.inverse is None and rank > 64 and np.sqrt(root.condition / most) * scales.max() < scales.min():
-        # It is so well conditioned that its square loses nothing, and that takes a third of the time.
+        # It is so well conditioned that its square loses nothing, and no solve is needed.
         squares, right = np.linalg.eigh(correlation * np.outer(scales, scales))
         values, right = np.sqrt(squares[::-1]), right[:, ::-1] * signs(right)[::-1]
         inverse, loadings = right.T / values[:, None] * scales, right.T * values[:, None] / scales

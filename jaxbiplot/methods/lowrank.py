@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxbiplot.engine.passes import sum_filled
-from jaxbiplot.methods.codes import spread
-from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.methods.spectrum import Problem, block_size
 from jaxbiplot.progress import progress
 from jaxbiplot_kernels.lowrank import LowRank
@@ -31,11 +30,10 @@ def fit_gaps(prepared: Prepared, problem: Problem) -> Prepared:
     feed, census, least, dtype = prepared.feed, prepared.census, prepared.account.min_observed, prepared.dtype
     assert census is not None
     width, units, rank = len(census.count), prepared.n_units, problem.rank or 2
+    mean, scale, most_gaps = gap_frame(census, least)
     # Each row's scores and each variable's loadings are regressions on this many terms, from the values that it has.
-    fewest = min(least + int((census.rows_with[least:] > 0).argmax()), int(census.count.min()))
+    fewest = min(width - most_gaps, int(census.count.min()))
     size = max(min(block_size(rank), fewest // 3), min(rank, fewest - 1), 1)
-    mean, scale = spread(census)
-    scale = np.where(prepared.varies, scale, 1)
     carried = min(2 * size, width)  # The spare vectors make the others settle in half the steps.
     vectors = np.linalg.qr(np.random.default_rng(problem.seed).standard_normal((width, carried)))[0].T
     values, shares, accuracy = np.zeros(size), np.full(size, 1e-6), 0.0
@@ -78,7 +76,7 @@ def _nystrom(vectors: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, np.n
     values, mixes = np.linalg.eigh((product @ vectors.T + vectors @ product.T) / 2)
     root = (mixes / np.sqrt(np.maximum(values, 1e-7 * values[-1]))).T @ product
     squares, mixes = np.linalg.eigh(root @ root.T)
-    if squares[0] > 1e-6 * squares[-1]:  # Squaring then loses little, and takes a tenth as long.
+    if squares[0] > 1e-6 * squares[-1]:  # Squaring then loses little, and is quicker than the SVD.
         return squares[::-1], (mixes / np.sqrt(squares)).T[::-1].copy() @ root
     right, singular, _ = np.linalg.svd(root.T, full_matrices=False)
     return singular**2, right.T

@@ -242,7 +242,7 @@ def _prepare_by_census(
 
 
 def gap_frame(census: Census, least: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """The origin and scale that EM works in, and the most gaps in a row that it fits."""
+    """The origin and scale that gaps are fitted in, and the most gaps in a row that is fitted."""
     origin, scale = spread(census)
     most = len(origin) - least - int((census.rows_with[least:] > 0).argmax())
     return origin, np.where(varying(census.low, census.high), scale, 1), most

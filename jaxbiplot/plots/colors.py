@@ -96,7 +96,7 @@ class Density:
         return ()
 
     def counts(self, totals: np.ndarray) -> np.ndarray:
-        return np.einsum("ijk->ij", totals)  # A quarter of the time of `sum`.
+        return np.einsum("ijk->ij", totals)  # `sum` is slow over so short an axis.
 
     def shade(self, totals: np.ndarray) -> np.ndarray:
         return _shade_shares(_log(totals[..., 0]) / np.log(max(totals.max(), 2)), cmap=self.cmap)

@@ -119,11 +119,6 @@ def _solve(sweep: Sweep, units: int, model: LowRank, accuracy: Any = 0) -> tuple
     return z, residual.at[:rank].add((1 + model.ridge[:, None]) * z), enough
 
 
-def _filled(tile: Tile, model: LowRank, z: Array, enough: Array) -> Array:
-    expected = (_whole(tile).synthesize(model, z) + tile.per_variable(model.mean)).astype(tile.values.dtype)
-    return jnp.where(jnp.isnan(tile.values) & tile.per_unit(enough), expected, tile.values)
-
-
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class FilledBlock(Block):
@@ -134,7 +129,9 @@ class FilledBlock(Block):
     enough: Any = None
 
     def _fill(self, values: Array, unit_axis: int, z: Array, enough: Array) -> Array:
-        return _filled(Tile(values, enough, None, unit_axis, self.first_tile), self.model, z, enough)
+        tile = Tile(values, enough, None, unit_axis, self.first_tile)
+        expected = (_whole(tile).synthesize(self.model, z) + tile.per_variable(self.model.mean)).astype(values.dtype)
+        return jnp.where(jnp.isnan(values) & tile.per_unit(enough), expected, values)
 
     def cut(self, start: Any, rows: int) -> Array:
         own = (lax.dynamic_slice_in_dim(each, start, rows, -1) for each in (self.scores, self.enough))

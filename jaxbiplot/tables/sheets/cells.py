@@ -64,7 +64,7 @@ class Source(NamedTuple):
 
 
 def _of_length(cells: pa.Array, length: int) -> np.ndarray:
-    """Which cells have so many bytes. Their offsets tell that five times as fast as Arrow's functions do."""
+    """Which cells have so many bytes. Their offsets tell that sooner than Arrow's functions do."""
     edges = np.frombuffer(cells.buffers()[1], "int32", len(cells) + 1, 4 * cells.offset)
     return edges[1:] == (edges[:-1] + length if length else edges[:-1])
 
