@@ -122,8 +122,8 @@ def add_gaps(
 
     def step(sums: Sums, rows: Array, valid: Array) -> Sums:
         batch, weights = batches[rows], row_weights(block, rows, valid)
-        y, gaps = fill(block.take(rows).T.astype("float64") - centers[batch], normal, slots)
-        totals, products = _add(sums, y.T, weights, batch, pooled, own)
+        y, gaps = fill(block.take(rows).astype("float64") - centers[batch].T, normal, slots, block.layout)
+        totals, products = _add(sums, y, weights, batch, pooled, own)
         place, size = jnp.minimum(gaps.variable, width - 1), scale[gaps.variable]
         columns = totals.shape[1] - width * width + place[:, None] * width + place[None]
         return totals.at[batch, columns].add(gaps.covariance * size[:, None] * (size * weights)[None]), products

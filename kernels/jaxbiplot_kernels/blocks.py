@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbiplot_kernels.compiling import kernel
+from jaxbiplot_kernels.compiling import kernel, tight_loop
 
 MOST_NARROW = 32  # Variables.
 
@@ -127,7 +127,8 @@ class Block:
 
     def unturned(self) -> "Block":
         """With tiles in its own order. Past eight variables, XLA transposes one cell by cell."""
-        return replace(self, layout=self.layout._replace(may_turn=self.layout.width <= 8))
+        inner = self.values.unturned() if isinstance(self.values, Block) else self.values
+        return replace(self, values=inner, layout=self.layout._replace(may_turn=self.layout.width <= 8))
 
     def cut(self, start: Any, rows: int) -> Array:
         """Rows from `start` on, as a matrix in the block's own order."""
@@ -137,10 +138,24 @@ class Block:
         return lax.dynamic_slice_in_dim(self.values, self.offset + start * width, rows * width).reshape(rows, width)
 
     def take(self, index: Array) -> Array:
-        """The rows with these numbers, as variables by units."""
-        if self.layout.by_column:
-            return self.values.reshape(self.layout.width, -1).at[:, index].get(mode="clip")
-        return jax.vmap(lambda row: self.cut(row, 1)[0], out_axes=1)(index)
+        """The rows with these numbers, as variables by units. Only if it is narrow do they also lie that way."""
+        width, axis = self.layout.width, int(self.layout.narrow)
+
+        def row(number: Array) -> Array:
+            if self.layout.by_column:
+                return entry(self.values.reshape(width, -1), number, 1)
+            return lax.dynamic_slice_in_dim(self.values, self.offset + number * width, width, allow_negative_indices=False)
+
+        if self.layout.at_once or len(index) < 16:
+            return jax.vmap(row, out_axes=1)(index)
+
+        def copy(place: Array, rows: Array) -> Array:  # On a CPU, a gather works out an address for every cell.
+            return lax.dynamic_update_index_in_dim(rows, row(entry(index, place)), place, axis, allow_negative_indices=False)
+
+        # Variables a power of two apart would evict one another from the cache.
+        room = jnp.zeros((width, len(index) + 16) if axis else (len(index), width), self.values.dtype)
+        rows = tight_loop(len(index), copy, room)
+        return rows[:, : len(index)] if axis else rows.T
 
     def tile(self, number: Array) -> Tile:
         size = self.layout.tile
@@ -224,6 +239,11 @@ def fold_batches(index: Array, count: Array, size: int, step: Callable[[Any, Arr
         return step(state, lax.dynamic_slice_in_dim(index, first, size), first + jnp.arange(size) < count)
 
     return lax.fori_loop(0, -(-count // size), advance, start)
+
+
+def entry(array: Array, number: Any, axis: int = 0) -> Array:
+    """Indexing, without the arithmetic that a negative number would need."""
+    return lax.dynamic_index_in_dim(array, number, axis, keepdims=False, allow_negative_indices=False)
 
 
 def short_sum(values: Array, axis: int) -> Array:

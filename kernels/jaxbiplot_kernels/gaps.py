@@ -4,7 +4,8 @@ With P the precision matrix and C the inverse of its missing-by-missing block, a
 expectation -C (P (y - mean))[missing], where y is zero in the gaps. Here y is standardized and has a 1 appended, so
 that one matrix of second moments also holds the sums and the weight. All is in float64.
 
-Gaps are few, so the work goes gap by gap: a row with k gaps costs k m, where a matrix product would cost m^2.
+Gaps are few, so the work goes gap by gap: a row with k gaps costs k m, where a matrix product would cost m^2. Only in
+a narrow block is that product the cheaper. Rows are columns here, as `Block.take` gives them.
 """
 
 from collections.abc import Callable
@@ -16,8 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, short_sum
-from jaxbiplot_kernels.compiling import kernel
+from jaxbiplot_kernels.blocks import Block, Layout, entry, fold_batches, short_sum
+from jaxbiplot_kernels.compiling import kernel, tight_loop
 from jaxbiplot_kernels.products import contract
 
 
@@ -38,19 +39,27 @@ class Gaps(NamedTuple):
 
 
 _times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
-_BITS = 24  # That a float32 holds exactly.
+_BITS = 24  # In a word of flags.
 
 
-def _for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
-    """Fold `step(slot, state)` over those in use. Two are cheaper unrolled."""
-    return reduce(lambda s, i: step(i, s), range(slots), state) if slots <= 2 else lax.fori_loop(0, most, step, state)
+def _for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: Any, lanes: bool = True) -> Any:
+    """Fold `step(slot, state)` over those in use. Two are cheaper unrolled, if the units lie along vector lanes."""
+    return reduce(lambda s, i: step(i, s), range(slots), state) if slots <= 2 and lanes else lax.fori_loop(0, most, step, state)
 
 
-def _words(missing: Array) -> Array:
-    """Units x variables, packed into words x units: variable j is bit j % 24 of word j // 24."""
-    word, bit = np.divmod(np.arange(missing.shape[1]), _BITS)
-    powers = np.where(word == np.arange(word[-1] + 1)[:, None], 1 << bit, 0).astype("float32")
-    return contract(jnp.asarray(powers), missing.astype("float32"), 1, 1).astype("int32")
+def _words(missing: Array, narrow: bool) -> Array:
+    """Variables x units, packed into words x units: variable j is bit j % 24 of word j // 24."""
+    width, units = missing.shape
+    if narrow:
+        bits = jnp.where(missing, (1 << np.arange(width, dtype="int32") % _BITS)[:, None], 0)
+        words = (reduce(jnp.add, jnp.unstack(bits[j : j + _BITS])) for j in range(0, width, _BITS))
+        return lax.optimization_barrier(jnp.stack(list(words)))
+    # Eight flags of a byte each are one number, and a product with this constant lines them up in its top byte.
+    flags = lax.dynamic_update_slice(jnp.zeros((units, width + -width % _BITS), "uint8"), missing.T.astype("uint8"), (0, 0))
+    eights = lax.bitcast_convert_type(lax.optimization_barrier(flags).reshape(units, -1, 8), "uint64")
+    octets = (eights * jnp.uint64(0x0102040810204080) >> 56).astype("int32")
+    low, middle, high = jnp.unstack(lax.optimization_barrier(octets.T.ravel()).reshape(-1, 3, units), axis=1)
+    return low | middle << 8 | high << 16
 
 
 def _invert(matrices: Array, most: Any) -> Array:
@@ -72,9 +81,9 @@ def _invert(matrices: Array, most: Any) -> Array:
     return -lax.fori_loop(0, most, sweep, (matrices, matrices[0]))[0]
 
 
-def locate(missing: Array, precision: Array, slots: int) -> Gaps:
-    """List the gaps that `missing`, units x variables, marks. No unit may have more gaps than `slots`."""
-    (units, width), words = missing.shape, _words(missing)
+def locate(missing: Array, precision: Array, slots: int, narrow: bool = False) -> Gaps:
+    """List the gaps that `missing`, variables x units, marks. No unit may have more gaps than `slots`."""
+    (width, units), words = missing.shape, _words(missing, narrow)
     first = _BITS * jnp.arange(len(words), dtype="int32")[:, None]
     most = jnp.minimum(short_sum(lax.population_count(words), 0).max(), slots)
 
@@ -101,12 +110,18 @@ def _add_rows(array: Array, numbers: Array, rows: Array) -> Array:
     return array.at[numbers].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _row_sums(matrix: Array) -> Array:
-    """By way of a narrow product. XLA hands a sum, or a wide product, to threads that cost more than they save."""
-    if 48 < (width := matrix.shape[1]) <= 1024:
-        parts = (matrix[:, j : j + 32] for j in range(0, width, 32))
-        matrix = reduce(jnp.add, (jnp.pad(part, ((0, 0), (0, 32 - part.shape[1]))) for part in parts))
-    return contract(matrix, jnp.ones(matrix.shape[1]), 1, 0)
+def _row_products(matrix: Array, numbers: Array, y: Array, layout: Layout) -> Array:
+    """Each row of y times the row of the matrix that it has the number of."""
+    (units, width), lanes = y.shape, 16
+    if layout.at_once or not 2 * lanes < width <= 1024:
+        return contract(_rows(matrix, numbers) * y, jnp.ones(width), 1, 0)
+
+    def step(unit: Array, found: Array) -> Array:
+        *runs, rest = jnp.split(entry(matrix, entry(numbers, unit)) * entry(y, unit), np.arange(lanes, width, lanes))
+        total = reduce(jnp.add, runs).sum() + rest.sum()
+        return lax.dynamic_update_index_in_dim(found, total, unit, 0, allow_negative_indices=False)
+
+    return tight_loop(units, step, jnp.zeros(units))
 
 
 def _standardize(rows: Array, origin: Array, scale: Array) -> Array:
@@ -114,27 +129,39 @@ def _standardize(rows: Array, origin: Array, scale: Array) -> Array:
     return jnp.where(jnp.isnan(rows), 0.0, (rows.astype("float64") - origin) * (1 / scale))
 
 
-def _expect(rows: Array, normal: Normal, slots: int) -> tuple[Array, Gaps, Array]:
-    """y without its 1, the gaps, and their expectations as slots x units."""
-    y, gaps = _standardize(rows, normal.origin, normal.scale), locate(jnp.isnan(rows), normal.precision, slots)
-    width = rows.shape[1]
+def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps, Array]:
+    """y without its 1, as units x variables; the gaps; and their expectations, as slots x units."""
+    y, slopes = _standardize(values.T, normal.origin, normal.scale), normal.precision[:, :-1]
+    gaps = locate(jnp.isnan(values), normal.precision, slots, layout.narrow)
+    if layout.narrow:
+        y = lax.optimization_barrier(y.T.ravel()).reshape(values.shape).T
+        pulls = contract(slopes, y.T, 1, 0).ravel()
 
     def step(slot: Any, expected: Array) -> Array:
-        slopes, offsets = (_rows(normal.precision, (gaps.variable[slot], part)) for part in (slice(width), width))
-        return expected - gaps.covariance[slot] * (_row_sums(slopes * y) + offsets)
+        variable = gaps.variable[slot]
+        if layout.narrow:
+            pull = _rows(pulls, variable * len(y) + jnp.arange(len(y), dtype="int32"))
+        else:
+            pull = _row_products(slopes, variable, y, layout)
+        return expected - gaps.covariance[slot] * (pull + _rows(normal.precision[:, -1], variable))
 
-    return y, gaps, _for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape))
+    return y, gaps, lax.optimization_barrier(_for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape), layout.narrow))
 
 
-def fill(rows: Array, normal: Normal, slots: int) -> tuple[Array, Gaps]:
-    """Units x variables, less the origin, with each gap at its conditional expectation."""
-    y, gaps, expected = _expect(rows, normal, slots)
-    starts = rows.shape[1] * jnp.arange(len(y), dtype="int32")
+def fill(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps]:
+    """Variables x units, less the origin, with each gap at its conditional expectation."""
+    (width, units), (y, gaps, expected) = values.shape, _expect(values, normal, slots, layout)
 
-    def step(slot: Any, y: Array) -> Array:  # A slot that is not used adds zero.
-        return _add_rows(y, starts + jnp.minimum(gaps.variable[slot], rows.shape[1] - 1), expected[slot])
+    def choose(slot: Any, y: Array) -> Array:
+        return jnp.where(gaps.variable[slot] == jnp.arange(width, dtype="int32")[:, None], expected[slot], y)
 
-    return _for_slots(slots, gaps.most, step, y.ravel()).reshape(y.shape) * normal.scale, gaps
+    def add(slot: Any, y: Array) -> Array:  # A slot that is not used adds zero.
+        places = width * jnp.arange(units, dtype="int32") + jnp.minimum(gaps.variable[slot], width - 1)
+        return _add_rows(y, places, expected[slot])
+
+    if layout.narrow:
+        return _for_slots(slots, gaps.most, choose, y.T) * normal.scale[:, None], gaps
+    return (_for_slots(slots, gaps.most, add, y.ravel()).reshape(y.shape) * normal.scale).T, gaps
 
 
 def batch_size(layout: Layout, slots: int) -> int:
@@ -153,7 +180,7 @@ def take_rows(block: Block, index: Array, count: Array) -> Array:
     size, (rows, width, *_) = batch_size(block.layout, 1), block.layout
 
     def step(state: tuple[Array, Array], numbers: Array, _: Array) -> tuple[Array, Array]:
-        return state[0] + size, lax.dynamic_update_slice_in_dim(state[1], block.take(numbers).T, state[0], 0)
+        return state[0] + size, lax.dynamic_update_slice_in_dim(state[1], block.unturned().take(numbers).T, state[0], 0)
 
     start = jnp.zeros((), int), jnp.zeros((rows, width), jax.eval_shape(block.take, index[:1]).dtype)
     return fold_batches(index, count, size, step, start)[1]
@@ -173,10 +200,10 @@ def observe_rows(block: Block, index: Array, count: Array, origin: Array, scale:
 @partial(kernel, static_argnames="slots")
 def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slots: int) -> Array:
     """What their gaps are expected to add to that."""
-    size = block.layout.width + 1
+    block, size = block.unturned(), block.layout.width + 1
 
     def step(sums: tuple[Array, Array], rows: Array, valid: Array) -> tuple[Array, Array]:
-        y, gaps, expected = _expect(block.take(rows).T, normal, slots)
+        y, gaps, expected = _expect(block.take(rows), normal, slots, block.layout)
         weights = row_weights(block, rows, valid)
 
         def add(slot: Any, sums: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -189,7 +216,7 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
             rest = _add_rows(sums[1], variable * size + gaps.variable, among_gaps)
             return with_seen, _add_rows(rest, variable * size + (size - 1), own)
 
-        return _for_slots(slots, gaps.most, add, sums)
+        return _for_slots(slots, gaps.most, add, sums, lanes=False)
 
     start = jnp.zeros((size, size - 1)), jnp.zeros(size * size)
     with_seen, rest = fold_batches(index, count, batch_size(block.layout, slots), step, start)
@@ -206,13 +233,14 @@ def add_patterns(
     Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds an upper triangle. Rows in
     `batches` have an origin for each batch, and a run of all patterns in `totals`.
     """
+    block = block.unturned()
 
     def step(totals: Array, rows: Array, valid: Array) -> Array:
         values, batch = block.take(rows).T, 0 if batches is None else batches[rows]
         y = jnp.pad(_standardize(values, jnp.atleast_2d(origin)[batch], scale), ((0, 0), (0, 1)), constant_values=1)
         weighted = y * row_weights(block, rows, valid)[:, None]
         triangle = jnp.concatenate([weighted[:, j, None] * y[:, j:] for j in range(y.shape[1])], 1)
-        return _add_rows(totals, (batch << block.layout.width) + _words(jnp.isnan(values))[0], triangle)
+        return _add_rows(totals, (batch << block.layout.width) + _words(jnp.isnan(values).T, block.layout.narrow)[0], triangle)
 
     return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
 
@@ -230,7 +258,7 @@ def expect_patterns(triangles: Array, missing: Array, batches: Array, precision:
 
     def step(number: Array, added: Array) -> Array:
         second = triangles[number][:, np.maximum(square, square.T)]
-        gaps = locate(missing[number], precision, slots)
+        gaps = locate(missing[number].T, precision, slots)
         covariance = jnp.moveaxis(gaps.covariance, -1, 0)
         chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
         filling = -_times(covariance, precision.at[gaps.variable.T].get(mode="clip"))

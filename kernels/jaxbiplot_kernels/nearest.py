@@ -77,7 +77,7 @@ def shared_squares(
 
     That is the squared distance on the cells that are not `missing`, which is variables x units.
     """
-    gaps = locate(missing.T, precision, slots)
+    gaps = locate(missing, precision, slots)
     own = jnp.take_along_axis(contract(whitener, points, 0, 0), gaps.variable, 0, mode="clip")
     pull = own[..., None] - contract(whitener, queries, 0, 1).at[gaps.variable].get(mode="clip")
     unknown = short_sum(pull * short_sum(gaps.covariance[..., None] * pull[None], 1), 0)

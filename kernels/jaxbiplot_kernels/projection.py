@@ -128,17 +128,19 @@ def project_gaps(
     """
 
     def step(results: Results, rows: Array, valid: Array) -> Results:
-        values = block.take(rows)
-        y, gaps = fill(values.T, normal, slots)
-        found = _measure(y.astype(row_map.mean.dtype), 1, row_map, tuple(results), ~jnp.isnan(values.T))
+        values, narrow = block.take(rows), block.layout.narrow
+        y, gaps = fill(values, normal, slots, block.layout)
+        y, seen = y.astype(row_map.mean.dtype), ~jnp.isnan(values)
+        y, seen = (lax.optimization_barrier(y), seen) if narrow else (y.T, seen.T)
+        found = _measure(y, 1 - narrow, row_map, tuple(results), seen)
         if "freedom" in found:
             # A gap costs a degree of freedom, unless the observed cells determine it: the loss is trace(C W'W).
             panels = [jnp.pad(p, ((0, 0), (len(values) - p.shape[1], 0))) for p in row_map.whitener]
             whitener = jnp.concatenate(panels) * normal.scale[None]
             pairs = contract(whitener, whitener, 0, 0).at[gaps.variable[:, None], gaps.variable[None]].get(mode="clip")
-            lost = jnp.round((pairs * gaps.covariance).sum((0, 1)))
-            found["freedom"] -= jnp.minimum(lost, jnp.isnan(values).sum(0))[None]
+            lost = jnp.round(short_sum(short_sum(pairs * gaps.covariance, 0), 0))
+            found["freedom"] -= jnp.minimum(lost, short_sum((gaps.variable < len(values)).astype("int32"), 0))[None]
         places = jnp.where(valid, rows, block.layout.rows)
-        return jax.tree.map(lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop"), results, found)
+        return jax.tree.map(lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop", wrap_negative_indices=False), results, found)
 
     return fold_batches(index, count, batch_size(block.layout, slots), step, results)
