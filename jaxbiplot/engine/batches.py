@@ -12,7 +12,7 @@ from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.tables.store import Piece
 from jaxbiplot_kernels.batches import add_complete, add_gaps, add_runs, all_rows
-from jaxbiplot_kernels.gaps import Normal, add_patterns
+from jaxbiplot_kernels.gaps import Normal, add_patterns, triangle
 from jaxbiplot_kernels.projection import Results
 
 if TYPE_CHECKING:
@@ -120,20 +120,20 @@ def sum_gaps(
 
 
 @by_parts(partial(with_sums, np.add))
-def sum_patterns(feed: Feed, batching: "Batching", centers: np.ndarray, scale: np.ndarray, most: int) -> Sums:
+def sum_patterns(feed: Feed, batching: "Batching", centers: np.ndarray, most: int) -> Sums:
     """For each batch, the totals of `add_patterns` about its center; and the number of its rows that are in them."""
     count, width = centers.shape
-    shape, sizes = (count << width, (width + 1) * (width + 2) // 2), Merged(np.add)
+    shape, sizes = (count << width, triangle(width)), Merged(np.add)
 
-    def work(part: Part, centers: Any, scale: Any) -> np.ndarray:
+    def work(part: Part, centers: Any) -> np.ndarray:
         assert part.beside is not None
         lane, numbers = part.lane, batching.numbers(part.beside)
         index, rows = with_gaps(part, gaps_by_row(part) * (numbers >= 0), most)
-        given = index, rows, centers, scale, lane.stage.pad(numbers)
-        lane.state = add_patterns(lane.totals(shape, "float64"), part.block, *given)
+        given = index, rows, centers, lane.stage.pad(numbers)
+        lane.state, _ = add_patterns((lane.totals(shape, "float64"), None), part.block, *given)
         return np.bincount(numbers.take(index[:rows]), minlength=count)
 
-    totals = feed.sum_lanes(work, centers, scale, collect=sizes.add, doing="Patterns of gaps")
+    totals = feed.sum_lanes(work, centers, collect=sizes.add, doing="Patterns of gaps")
     return totals.reshape(count, 1 << width, -1), sizes.value
 
 

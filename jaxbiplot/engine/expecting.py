@@ -1,38 +1,33 @@
 """The E step of EM: from the table, from its rows with gaps alone, or from their patterns."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxbiplot.engine.cluster import by_parts, with_sums
-from jaxbiplot.engine.devices import choose_devices, working_on
+from jaxbiplot.engine.cluster import by_parts
 from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
 from jaxbiplot.engine.passes import finite_moments, take_moments
-from jaxbiplot.engine.staging import aligned, in_place
+from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, from_patterns, take_patterns
+from jaxbiplot.engine.staging import in_place
 from jaxbiplot.tables import scratch
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.table import Table
-from jaxbiplot_kernels.gaps import Normal, add_patterns, expect_patterns, expect_rows, observe_rows, take_rows
+from jaxbiplot_kernels.gaps import Normal, expect_rows, observe_rows, take_rows
 from jaxbiplot_kernels.moments import Moments, merge
-
-MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
-_BATCH = 128
 
 # From [P, -P mean] to the expected second moments of the rows with gaps; see `jaxbiplot_kernels.gaps`.
 Expectation = Callable[[np.ndarray], np.ndarray]
-# What spares EM the table: the totals of `add_patterns`, or the rows with gaps alone, ready in memory.
-Held = np.ndarray | Feed | None
+# What spares EM the table: its patterns, or the rows with gaps alone, ready in memory.
+Held = Patterns | Feed | None
 
 
 def expectation(rows: Feed, origin: np.ndarray, scale: np.ndarray, most: int, held: Held) -> Expectation:
     """The E step for the rows with 1 to `most` gaps. It reads the table each time, unless they are `held`."""
-    if isinstance(held, np.ndarray):
-        by_pattern = from_patterns(rows, held, most)
+    if isinstance(held, Patterns):
+        by_pattern = from_patterns(rows, held.within(most).framed(origin, scale), most)
         return lambda precision: np.add(*by_pattern(precision))
     feed = held or rows
     observed: list[np.ndarray] = []  # The first step finds the part that no step changes.
@@ -58,21 +53,15 @@ def _by_row(feed: Feed, normal: Normal, most: int, observe: bool) -> np.ndarray:
     return feed.total(work, normal, doing="EM step", gram=True)
 
 
-def moments_and_gaps(
-    feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int, count: int
-) -> tuple[Moments, Held]:
+def moments_and_gaps(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int) -> tuple[Moments, Held]:
     """The moments of the complete rows, and what can be kept of the `count` rows with 1 to `most` gaps."""
     table = feed.table
     if len(origin) <= MOST_FOR_PATTERNS:
-        return _with_patterns(feed, dtype, origin, scale, most)
+        return take_patterns(feed, dtype, origin, most)
     at_hand = isinstance(table.numbers, DeviceStore | PartitionedStore) or in_place(table.numbers, table.dtype)
     if at_hand or table.n_rows <= feed.layout().rows or count * len(origin) * table.dtype.itemsize > scratch.KEPT_BYTES:
         return take_moments(feed, dtype, origin, skip_gaps=True), None
     return _with_rows(feed, dtype, origin, most, count)
-
-
-def _complete(feed: Feed, part: Part, origin: Any, dtype: Any) -> Moments:
-    return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
 
 
 def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int) -> tuple[Moments, Feed]:
@@ -83,7 +72,8 @@ def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int
     def work(part: Part, origin: Any) -> tuple[Moments, np.ndarray, Any]:
         index, found = with_gaps(part, gaps_by_row(part), most)
         own = 1 if part.block.weights is None else np.asarray(part.block.weights)[index[:found]]
-        return _complete(feed, part, origin, dtype), np.asarray(take_rows(part.block, index, found))[:found], own
+        moments = finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
+        return moments, np.asarray(take_rows(part.block, index, found))[:found], own
 
     def collect(found: tuple[Moments, np.ndarray, Any]) -> None:
         nonlocal first
@@ -94,45 +84,3 @@ def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int
     feed.run(work, origin, collect=collect, doing="Moments and rows with gaps", gram=True)
     held = Table(ArrayStore(rows[:first], None, table.variables), table.variables, table.name)
     return complete.value, Feed(held, feed.device, feed.weights and ArrayStore(weights[:first]))
-
-
-@by_parts(partial(with_sums, merge))
-def _with_patterns(
-    feed: Feed, dtype: Any, origin: np.ndarray, scale: np.ndarray, most: int
-) -> tuple[Moments, np.ndarray]:
-    width = len(origin)
-    shape = 1 << width, (width + 1) * (width + 2) // 2
-
-    def work(part: Part, origin: Any, scale: Any) -> Moments:
-        index, count = with_gaps(part, gaps_by_row(part), most)
-        part.lane.state = add_patterns(part.lane.totals(shape, "float64"), part.block, index, count, origin, scale)
-        return _complete(feed, part, origin, dtype)
-
-    complete = Merged(merge)
-    patterns = feed.sum_lanes(
-        work, origin, scale, collect=complete.add, doing="Moments and patterns of gaps", gram=True
-    )
-    return complete.value, patterns
-
-
-def from_patterns(feed: Feed, totals: np.ndarray, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """An `Expectation` in two parts: the second moments of the filled rows, and their gaps' conditional covariances."""
-    width, found = len(totals).bit_length() - 1, np.flatnonzero(totals[:, -1])
-    batches, room = -(-len(found) // _BATCH), max(len(totals), _BATCH)
-    triangles = aligned(room * totals.shape[1], totals.dtype).reshape(room, -1)  # Only the first batches are read.
-    totals.take(found, 0, triangles[: len(found)], "clip")
-    triangles[len(found) : batches * _BATCH] = 0
-    missing = np.zeros((room, width), bool)
-    missing[: len(found)] = found[:, None] >> np.arange(width) & 1
-    observed, upper = np.zeros((width + 1, width + 1)), np.triu_indices(width + 1)
-    observed[upper] = observed.T[upper] = triangles[: len(found)].sum(0)
-    device = choose_devices("cpu")[0] if isinstance(feed.table.numbers, PartitionedStore) else feed.homes()[0]
-    with working_on(device):
-        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in (triangles, missing)])
-
-    def expect(precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with working_on(device):
-            added, unknown = np.asarray(expect_patterns(*batched, batches, precision, slots=most))
-        return observed + added, unknown
-
-    return expect

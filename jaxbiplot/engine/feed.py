@@ -50,8 +50,11 @@ class Lane:
 
     def totals(self, shape: tuple[int, ...], dtype: str) -> Any:
         """The lane's state, which starts as zeros, on the device at work."""
-        state = np.zeros(shape, dtype) if self.state is None else self.state
-        return state if state.device == self.stage.device else jax.device_put(state, self.stage.device)
+        return self.here(np.zeros(shape, dtype) if self.state is None else self.state)
+
+    def here(self, arrays: Any) -> Any:
+        device = self.stage.device
+        return jax.tree.map(lambda array: array if array.device == device else jax.device_put(array, device), arrays)
 
     def constants(self) -> tuple[Any, ...]:
         device = self.stage.device
@@ -195,6 +198,8 @@ class Feed:
                     future.cancel()
                 for pool in pools:
                     pool.shutdown()
+        for each in lanes:
+            each.stage.close()
         return [lane.state for lane in lanes if lane.state is not None]
 
     def total(

@@ -7,6 +7,7 @@ import numpy as np
 from jaxbiplot.engine.feed import Part
 from jaxbiplot.engine.staging import aligned
 from jaxbiplot_kernels.census import count_gaps
+from jaxbiplot_kernels.gaps import batch_size
 
 
 def gaps_by_row(part: Part) -> np.ndarray:
@@ -16,9 +17,10 @@ def gaps_by_row(part: Part) -> np.ndarray:
 
 
 def _index(part: Part, rows: np.ndarray) -> tuple[np.ndarray, int]:
-    """The numbers of some rows, with the first repeated to the block's length; and how many there are."""
+    """The numbers of some rows, with the first repeated to the end of a batch; and how many there are."""
     index = aligned(part.block.layout.rows, np.dtype("int32"))
-    index[: len(rows)], index[len(rows) :] = rows, rows[0] if len(rows) else 0
+    stop = len(rows) + batch_size(part.block.layout, 1)
+    index[: len(rows)], index[len(rows) : stop] = rows, rows[0] if len(rows) else 0
     return index, len(rows)
 
 
@@ -39,7 +41,8 @@ def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarra
     """
     rows = _with_gaps(gaps, most)
     counts, slots, start = gaps.take(rows).astype("uint8" if most < 256 else "uint16"), 2, 0
-    rows, ends = rows.take(np.argsort(counts, kind="stable")), np.bincount(counts).cumsum()
+    order = np.argsort(counts, kind="stable")
+    rows, ends = rows.take(order), np.searchsorted(counts, np.arange(most + 1, dtype=counts.dtype), "right", order)
     while start < len(rows):
         stop, next_slots = ends[min(slots, len(ends) - 1)], max(2 * slots, 8)
         if stop == len(rows) or (stop - start > (len(rows) - start) / 3 and (stop - start) * next_slots**2 > 1 << 17):

@@ -189,7 +189,7 @@ def _runs(part: Part, missing: np.ndarray, most: int) -> Iterator[tuple[np.ndarr
             np.clip((1 << 19) // (slots * max(len(missing), FEW)), 16, 1 << 14 if part.block.layout.at_once else 2048)
         )
         for start in range(0, count, size):
-            yield np.resize(index[start : start + size], size), min(count - start, size), slots
+            yield np.resize(index[start:count][:size], size), min(count - start, size), slots
 
 
 def _values(part: Part) -> np.ndarray:

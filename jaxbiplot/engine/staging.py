@@ -1,10 +1,13 @@
 """Block shapes, and getting a piece of a table into one with as little copying as can be."""
 
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxbiplot.environment import cores
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot_kernels.blocks import Block, Layout, window
@@ -14,6 +17,9 @@ ALIGNMENT = 64  # XLA reads host memory in place only from such an address, and 
 MOST_VARIABLES = 1 << 26  # Eight rows of this many cells still have 32-bit positions.
 BLOCK_BYTES = {"short": 4 << 20, "copied": 11 << 20, "in place": 16 << 20, "wide": 64 << 20}
 BLOCK_BYTES |= {"uploaded": 32 << 20, "resident": 256 << 20}  # On an accelerator.
+# Buffers wait here between passes, since the first write to fresh memory costs several blocks' work.
+_SPARE_BYTES = 17 << 20
+_spare: deque[np.ndarray] = deque(maxlen=min(cores(), 16))
 
 
 def _power_of_two(most: int) -> int:
@@ -84,7 +90,7 @@ class Stage:
         spare = ALIGNMENT // dtype.itemsize
         apart = layout.rows >= 1024 and not layout.at_once
         self.size = (layout.rows + (spare * apart if layout.by_column else -(-spare // layout.width))) * layout.width
-        self.buffer: np.ndarray | None = None
+        self._room: np.ndarray | None = None
 
     def block(self, piece: Piece, start: int, weights: np.ndarray | None) -> Block:
         kind, codes = Block, []
@@ -114,11 +120,24 @@ class Stage:
             return None
         return self.flat[first - offset : first - offset + self.size], offset
 
+    def close(self) -> None:
+        """Pass the buffer on, once nothing reads it."""
+        if self._room is not None and len(self._room) == _SPARE_BYTES:
+            _spare.append(self._room)
+        self._room = None
+
+    def _buffer(self) -> np.ndarray:
+        size = self.size * self.dtype.itemsize
+        if self._room is None and size <= _SPARE_BYTES:
+            with suppress(IndexError):
+                self._room = _spare.pop()
+        if self._room is None:
+            self._room = aligned(max(size, _SPARE_BYTES), np.dtype("uint8"))
+        return self._room[:size].view(self.dtype)
+
     def _copy(self, piece: Piece) -> np.ndarray:
-        if self.buffer is None:
-            self.buffer = aligned(self.size, self.dtype)
-        rows, width = self.layout.rows, self.layout.width
+        buffer, rows, width = self._buffer(), self.layout.rows, self.layout.width
         by_column = self.layout.by_column
-        matrix = self.buffer.reshape(width, -1).T if by_column else self.buffer[: rows * width].reshape(rows, width)
+        matrix = buffer.reshape(width, -1).T if by_column else buffer[: rows * width].reshape(rows, width)
         piece.copy_to(matrix[: piece.n_rows])
-        return self.buffer
+        return buffer

@@ -10,7 +10,16 @@ import numpy as np
 from jaxbiplot.engine.expecting import Held, moments_and_gaps
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
-from jaxbiplot.methods.codes import EndsInCodeError, check_ends, find_codes, refuse_fill_values, screened, spread
+from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, take_patterns
+from jaxbiplot.methods.codes import (
+    EndsInCodeError,
+    check_ends,
+    codes_at_ends,
+    find_codes,
+    refuse_fill_values,
+    screened,
+    spread,
+)
 from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.sparse import SparseStore
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
@@ -22,6 +31,7 @@ from jaxbiplot_kernels.moments import Moments
 Exact = Callable[[int, int | None], bool]
 SMALL = 1 << 18  # A table with fewer cells is worked in float64, which then costs nothing.
 _FEW = 16  # So is one with no more variables than this, on a CPU.
+_MOST_OFFSET = 5  # Standard deviations from the mean, of an origin that was guessed.
 LEAST_ROWS_FOR_FLOAT32 = 25_000  # For an exact fit. In fewer, the rounding errors of the tiles do not average out.
 
 
@@ -146,9 +156,15 @@ def prepare(
     except NotFiniteError:
         pass
     if prepared is None:
-        codes, masked, census = find_codes(feed, least, ends)
-        feed, account = screened(feed, codes), replace(account, codes=codes, masked=masked)
-        prepared = _prepare_by_census(feed, account, census, min_observed, dtype, exact, hopeless, for_em)
+        early = None
+        if missing == "fit" and ends is None and dtype == FLOAT64 and exact(width, table.n_rows):
+            early, ends = _sum_up_early(feed)
+        if early is None:
+            codes, masked, census = find_codes(feed, least, ends)
+            feed, account = screened(feed, codes), replace(account, codes=codes, masked=masked)
+        else:
+            census = early.census(least)
+        prepared = _prepare_by_census(feed, account, census, min_observed, dtype, exact, hopeless, for_em, early)
     if len(kept := prepared.feed.table.variables) < len(columns):
         fitted = set(kept)
         set_aside = tuple(name for name in columns if name not in fitted)
@@ -156,6 +172,38 @@ def prepare(
     _check_rows(prepared)
     low_rank = prepared.account.with_gaps and prepared.moments.scatter.ndim == 1  # It takes its own moments.
     return prepared if low_rank or is_sound(prepared) else prepared.in_float64()
+
+
+class _Early(NamedTuple):
+    """One pass that serves as the census, and as the moments too if the census holds no surprise."""
+
+    complete: Moments
+    patterns: Patterns
+    n_rows: int
+
+    def census(self, least: int) -> Census:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self.patterns.census(self.complete, self.n_rows, least)
+
+
+def _sum_up_early(feed: Feed) -> tuple[_Early | None, Codes | None]:
+    """That pass, about the median of the first rows, where it can be had; or else any `codes_at_ends` that were met."""
+    table, width = feed.table, len(feed.table.variables)
+    if width > MOST_FOR_PATTERNS or feed.weights is not None or table.na_values:
+        return None, None
+    first = np.sort(next(table.numbers.pieces(1024)).to_numpy(), axis=0)
+    counts = (first == first).sum(0)
+    low, origin, high = np.take_along_axis(first, np.array([0 * counts, counts // 2, counts - 1]), 0)
+    ends = table.na_values is None and codes_at_ends(table.variables, low, high)
+    if ends or not np.isfinite([low, high]).all():
+        return None, ends or None
+    try:
+        early = _Early(*take_patterns(feed, FLOAT64, origin, width - 1), table.n_rows)
+    except NotFiniteError:
+        return None, None
+    census = early.census(1)
+    ends = table.na_values is None and codes_at_ends(table.variables, census.low, census.high)
+    return None if ends or not np.isfinite(census.squares).all() else early, ends or None
 
 
 def _evenly_weighted(feed: Feed) -> bool:
@@ -188,6 +236,7 @@ def _prepare_by_census(
     exact: Exact,
     hopeless: list[Hashable],
     for_em: bool,
+    early: _Early | None,
 ) -> Prepared:
     least = account.min_observed
     rows = int(census.rows_with.sum())
@@ -215,9 +264,9 @@ def _prepare_by_census(
         if sparse.any():
             table = feed.table.without([feed.table.variables[j] for j in np.flatnonzero(sparse)])
             feed, width = screened(replace(feed, table=table), account.codes), len(table.variables)
-            wanted = _least(account.missing, min_observed, width, width)
+            wanted, early = _least(account.missing, min_observed, width, width), None
         if sparse.any() or census.rows_with[min(least, wanted) : max(least, wanted)].any():
-            census = take_census(feed, wanted)
+            census = take_census(feed, wanted) if early is None else early.census(wanted)
         least = wanted
     refuse_infinities(feed.table, (census.low == -np.inf) | (census.high == np.inf))
     if census.count.any():
@@ -234,8 +283,10 @@ def _prepare_by_census(
     matrix = exact(len(mean), rows - account.left_out if account.with_gaps else None)
     few = matrix and census.rows_with[-1] < LEAST_ROWS_FOR_FLOAT32
     dtype = dtype if fits_float32(deviation) and not few else FLOAT64
+    if early is not None and matrix and (abs(early.patterns.origin - mean) <= _MOST_OFFSET * deviation).all():
+        return Prepared(feed, account, early.complete, dtype, census.low, census.high, census, early.patterns)
     if for_em and matrix and account.with_gaps:
-        moments, held = moments_and_gaps(feed, dtype, *gap_frame(census, least), account.with_gaps)
+        moments, held = moments_and_gaps(feed, dtype, mean, gap_frame(census, least)[2], account.with_gaps)
         return Prepared(feed, account, moments, dtype, census.low, census.high, census, held)
     moments = take_moments(feed, dtype, mean, skip_gaps=bool(census.rows_with[:-1].any()), diagonal=not matrix)
     return Prepared(feed, account, moments, dtype, census.low, census.high, census)

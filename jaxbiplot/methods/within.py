@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxbiplot.engine.batches import Sums, sum_complete, sum_gaps, sum_patterns
-from jaxbiplot.engine.expecting import MOST_FOR_PATTERNS, from_patterns
+from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, from_patterns
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.em import MOST_ITERATIONS, precision_of
 from jaxbiplot.methods.preparation import Prepared, gap_frame
@@ -174,8 +174,11 @@ def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Ca
         chosen, most = None if pooled.all() else pooled, width - prepared.account.min_observed
         return lambda centers, *models: sum_gaps(feed, batching, centers, chosen, *models, most=most, own=own)
     origins = np.where(complete.counts[:, None] > 0, complete.means, complete.origin)
-    patterns, counts = sum_patterns(feed, batching, origins, scale, most)
-    expectations = [from_patterns(feed, each, most) for each in patterns]
+    patterns, counts = sum_patterns(feed, batching, origins, most)
+    expectations = [
+        from_patterns(feed, Patterns.of(origin, totals).framed(origin, scale), most)
+        for origin, totals in zip(origins, patterns, strict=True)
+    ]
 
     def of_batch(number: int, center: np.ndarray, model: Normal) -> tuple[np.ndarray, np.ndarray]:
         mean, ratio = (center - origins[number]) / scale, scale / model.scale

@@ -144,13 +144,17 @@ class Block:
         def row(number: Array) -> Array:
             if self.layout.by_column:
                 return entry(self.values.reshape(width, -1), number, 1)
-            return lax.dynamic_slice_in_dim(self.values, self.offset + number * width, width, allow_negative_indices=False)
+            return lax.dynamic_slice_in_dim(
+                self.values, self.offset + number * width, width, allow_negative_indices=False
+            )
 
         if self.layout.at_once or len(index) < 16:
             return jax.vmap(row, out_axes=1)(index)
 
         def copy(place: Array, rows: Array) -> Array:  # On a CPU, a gather works out an address for every cell.
-            return lax.dynamic_update_index_in_dim(rows, row(entry(index, place)), place, axis, allow_negative_indices=False)
+            return lax.dynamic_update_index_in_dim(
+                rows, row(entry(index, place)), place, axis, allow_negative_indices=False
+            )
 
         # Variables a power of two apart would evict one another from the cache.
         room = jnp.zeros((width, len(index) + 16) if axis else (len(index), width), self.values.dtype)

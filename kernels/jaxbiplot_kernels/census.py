@@ -63,7 +63,7 @@ def block_census(block: Block, least: Array) -> Census:
 @kernel
 def count_gaps(block: Block) -> Array:
     """The number of gaps in each row."""
-    return _gaps_by_row(block)
+    return _gaps_by_row(block).astype("uint8" if block.layout.width < 256 else "int32")
 
 
 @kernel

@@ -36,7 +36,7 @@ def tight_loop(count: int, step: Callable[[Any, Any], Any], start: Any) -> Any:
     The step may only slice, and work element by element: XLA cannot call its libraries from there.
     """
     loop = jax.jit(lambda start: lax.fori_loop(jax.numpy.int32(0), jax.numpy.int32(count), step, start))
-    return set_xla_metadata(loop(start), xla_cpu_small_call="true", inlineable="false")  # type: ignore[no-untyped-call]
+    return set_xla_metadata(loop(start), xla_cpu_small_call="true", inlineable="false")
 
 
 def make_room(most: int | None = None) -> None:

@@ -44,7 +44,11 @@ _BITS = 24  # In a word of flags.
 
 def _for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: Any, lanes: bool = True) -> Any:
     """Fold `step(slot, state)` over those in use. Two are cheaper unrolled, if the units lie along vector lanes."""
-    return reduce(lambda s, i: step(i, s), range(slots), state) if slots <= 2 and lanes else lax.fori_loop(0, most, step, state)
+    return (
+        reduce(lambda s, i: step(i, s), range(slots), state)
+        if slots <= 2 and lanes
+        else lax.fori_loop(0, most, step, state)
+    )
 
 
 def _words(missing: Array, narrow: bool) -> Array:
@@ -55,7 +59,9 @@ def _words(missing: Array, narrow: bool) -> Array:
         words = (reduce(jnp.add, jnp.unstack(bits[j : j + _BITS])) for j in range(0, width, _BITS))
         return lax.optimization_barrier(jnp.stack(list(words)))
     # Eight flags of a byte each are one number, and a product with this constant lines them up in its top byte.
-    flags = lax.dynamic_update_slice(jnp.zeros((units, width + -width % _BITS), "uint8"), missing.T.astype("uint8"), (0, 0))
+    flags = lax.dynamic_update_slice(
+        jnp.zeros((units, width + -width % _BITS), "uint8"), missing.T.astype("uint8"), (0, 0)
+    )
     eights = lax.bitcast_convert_type(lax.optimization_barrier(flags).reshape(units, -1, 8), "uint64")
     octets = (eights * jnp.uint64(0x0102040810204080) >> 56).astype("int32")
     low, middle, high = jnp.unstack(lax.optimization_barrier(octets.T.ravel()).reshape(-1, 3, units), axis=1)
@@ -124,7 +130,7 @@ def _row_products(matrix: Array, numbers: Array, y: Array, layout: Layout) -> Ar
     return tight_loop(units, step, jnp.zeros(units))
 
 
-def _standardize(rows: Array, origin: Array, scale: Array) -> Array:
+def _standardize(rows: Array, origin: Array, scale: Any) -> Array:
     """y, for units x variables, without its 1."""
     return jnp.where(jnp.isnan(rows), 0.0, (rows.astype("float64") - origin) * (1 / scale))
 
@@ -145,7 +151,11 @@ def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[
             pull = _row_products(slopes, variable, y, layout)
         return expected - gaps.covariance[slot] * (pull + _rows(normal.precision[:, -1], variable))
 
-    return y, gaps, lax.optimization_barrier(_for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape), layout.narrow))
+    return (
+        y,
+        gaps,
+        lax.optimization_barrier(_for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape), layout.narrow)),
+    )
 
 
 def fill(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps]:
@@ -224,25 +234,40 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
     return half + half.T
 
 
-@partial(kernel, donate_argnames="totals")
-def add_patterns(
-    totals: Array, block: Block, index: Array, count: Array, origin: Array, scale: Array, batches: Array | None = None
-) -> Array:
-    """Add the second moments of y for the first `count` rows in `index` to `totals`, by pattern of gaps.
+def triangle(width: int) -> int:
+    """How many second moments y has."""
+    return (width + 1) * (width + 2) // 2
 
-    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds an upper triangle. Rows in
-    `batches` have an origin for each batch, and a run of all patterns in `totals`.
+
+@partial(kernel, donate_argnames="sums")
+def add_patterns(
+    sums: tuple[Array, Array | None],
+    block: Block,
+    index: Array,
+    count: Array,
+    origin: Array,
+    batches: Array | None = None,
+) -> tuple[Array, Array | None]:
+    """Add the first `count` rows in `index` to the sums of their patterns of gaps: `totals`, and any `ends`.
+
+    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds the upper triangle of the
+    second moments of y, unscaled. Its `ends` are the largest of -row, and then of row. Rows in `batches` have an
+    origin for each batch, and a run of all patterns.
     """
     block = block.unturned()
 
-    def step(totals: Array, rows: Array, valid: Array) -> Array:
-        values, batch = block.take(rows).T, 0 if batches is None else batches[rows]
-        y = jnp.pad(_standardize(values, jnp.atleast_2d(origin)[batch], scale), ((0, 0), (0, 1)), constant_values=1)
+    def step(sums: tuple[Array, Any], rows: Array, valid: Array) -> tuple[Array, Any]:
+        (totals, ends), values, batch = sums, block.take(rows).T, 0 if batches is None else batches[rows]
+        y = jnp.pad(_standardize(values, jnp.atleast_2d(origin)[batch], 1), ((0, 0), (0, 1)), constant_values=1)
         weighted = y * row_weights(block, rows, valid)[:, None]
-        triangle = jnp.concatenate([weighted[:, j, None] * y[:, j:] for j in range(y.shape[1])], 1)
-        return _add_rows(totals, (batch << block.layout.width) + _words(jnp.isnan(values).T, block.layout.narrow)[0], triangle)
+        products = jnp.concatenate([weighted[:, j, None] * y[:, j:] for j in range(y.shape[1])], 1)
+        pattern = (batch << block.layout.width) + _words(jnp.isnan(values).T, block.layout.narrow)[0]
+        if ends is not None:
+            both = jnp.concatenate([jnp.where(jnp.isnan(each), -jnp.inf, each) for each in (-values, values)], 1)
+            ends = ends.at[pattern].max(both, mode="promise_in_bounds", wrap_negative_indices=False)
+        return _add_rows(totals, pattern, products), ends
 
-    return fold_batches(index, count, batch_size(block.layout, 16), step, totals)
+    return fold_batches(index, count, batch_size(block.layout, 16), step, sums)
 
 
 @partial(kernel, static_argnames="slots")

@@ -141,6 +141,10 @@ def project_gaps(
             lost = jnp.round(short_sum(short_sum(pairs * gaps.covariance, 0), 0))
             found["freedom"] -= jnp.minimum(lost, short_sum((gaps.variable < len(values)).astype("int32"), 0))[None]
         places = jnp.where(valid, rows, block.layout.rows)
-        return jax.tree.map(lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop", wrap_negative_indices=False), results, found)
+        return jax.tree.map(
+            lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop", wrap_negative_indices=False),
+            results,
+            found,
+        )
 
     return fold_batches(index, count, batch_size(block.layout, slots), step, results)

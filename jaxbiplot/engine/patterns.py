@@ -1,0 +1,124 @@
+"""A table of few variables, summed up by its patterns of gaps. That is all that EM needs of it, and a census too."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.devices import choose_devices, working_on
+from jaxbiplot.engine.feed import Feed, Merged, Part
+from jaxbiplot.engine.gaps import gaps_by_row, with_gaps
+from jaxbiplot.engine.passes import finite_moments
+from jaxbiplot.engine.staging import aligned
+from jaxbiplot.tables.partitioned import PartitionedStore
+from jaxbiplot_kernels.census import Census
+from jaxbiplot_kernels.gaps import add_patterns, expect_patterns, triangle
+from jaxbiplot_kernels.moments import Moments, merge
+
+MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
+_BATCH = 128
+
+
+class Patterns(NamedTuple):
+    """The patterns that occur: their gaps, and their `totals` and `ends` from `add_patterns`, about one origin."""
+
+    origin: np.ndarray
+    missing: np.ndarray
+    totals: np.ndarray
+    ends: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, origin: np.ndarray, totals: np.ndarray, ends: np.ndarray | None = None) -> "Patterns":
+        found = np.flatnonzero(totals[:, -1])
+        missing = found[:, None] >> np.arange(len(origin)) & 1 > 0
+        return cls(origin, missing, totals[found], None if ends is None else ends[found])
+
+    def within(self, most: int) -> "Patterns":
+        """Those with no more gaps than this."""
+        kept = self.missing.sum(1) <= most
+        return self if kept.all() else Patterns(self.origin, *(a if a is None else a[kept] for a in self[1:]))  # type: ignore[arg-type]
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where each cell of a matrix of second moments is in a row of `totals`."""
+        square = np.zeros((len(self.origin) + 1,) * 2, int)
+        square[np.triu_indices(len(square))] = np.arange(self.totals.shape[1])
+        return np.maximum(square, square.T)
+
+    def framed(self, origin: np.ndarray, scale: np.ndarray) -> "Patterns":
+        """About another origin, and in units of `scale`."""
+        (j, k), last = np.triu_indices(len(origin) + 1), self.places[-1]
+        totals, scale = self.totals, np.append(scale, 1)
+        if (origin != self.origin).any():
+            move = np.where(np.pad(self.missing, ((0, 0), (0, 1))), 0, np.append(origin - self.origin, 0))
+            halfway = totals[:, last] - move * totals[:, -1:] / 2
+            totals = totals - move[:, j] * halfway[:, k] - halfway[:, j] * move[:, k]
+        return self._replace(origin=origin, totals=totals / (scale[j] * scale[k]))
+
+    def census(self, complete: Moments, n_rows: int, least: int) -> Census:
+        """Of a table without weights, whose other rows are these `complete` ones or else are empty."""
+        width, rows, places = len(self.origin), self.totals[:, -1], self.places
+        rows_with = np.bincount(width - self.missing.sum(1), rows, width + 1).astype(float)
+        rows_with[[0, -1]] = n_rows - rows.sum() - complete.count, complete.count
+        own = self.within(width - least)
+        assert own.ends is not None
+        count, sums = complete.count + own.totals[:, -1] @ ~own.missing, own.totals.sum(0)
+        first, second = (
+            complete.count * complete.shift + sums[places[-1, :-1]],
+            complete.summed + sums[places.diagonal()[:-1]],
+        )
+        low, high = own.ends.max(0, initial=-np.inf).astype(float).reshape(2, width)
+        moments = first + count * self.origin, second + (2 * first + count * self.origin) * self.origin
+        ends = np.minimum(-low, complete.low), np.maximum(high, complete.high)
+        return Census(rows_with, complete.count + rows @ ~self.missing, count, *moments, *ends)
+
+
+def _join(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    return merge(a[0], b[0]), a[1] + b[1], np.maximum(a[2], b[2])
+
+
+@by_parts(_join)
+def _sum_up(feed: Feed, dtype: Any, origin: np.ndarray, most: int) -> tuple[Moments, np.ndarray, np.ndarray]:
+    width, complete = len(origin), Merged(merge)
+
+    def work(part: Part, origin: Any) -> Moments:
+        index, count = with_gaps(part, gaps_by_row(part), most)
+        sums = part.lane.state or (
+            np.zeros((1 << width, triangle(width))),
+            np.full((1 << width, 2 * width), -np.inf, feed.table.dtype),
+        )
+        part.lane.state = add_patterns(part.lane.here(sums), part.block, index, count, origin)
+        return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
+
+    lanes = feed.run(work, origin, collect=complete.add, doing="Moments and patterns of gaps", gram=True)
+    totals, ends = (list(map(np.asarray, each)) for each in zip(*lanes, strict=True))
+    return complete.value, reduce(np.add, totals), reduce(np.maximum, ends)
+
+
+def take_patterns(feed: Feed, dtype: Any, origin: np.ndarray, most: int) -> tuple[Moments, Patterns]:
+    """The moments of the complete rows, and the patterns of those with 1 to `most` gaps."""
+    with np.errstate(invalid="ignore"):
+        complete, *sums = _sum_up(feed, dtype, origin, most)
+    return complete, Patterns.of(origin, *sums)
+
+
+def from_patterns(feed: Feed, patterns: Patterns, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """An `Expectation` in two parts: the second moments of the filled rows, and their gaps' conditional covariances."""
+    (count, width), totals = patterns.missing.shape, patterns.totals
+    batches, room = -(-count // _BATCH), max(1 << width, _BATCH)
+    triangles = aligned(room * totals.shape[1], totals.dtype).reshape(room, -1)  # Only the first batches are read.
+    missing, observed = np.zeros((room, width), bool), totals.sum(0)[patterns.places]
+    triangles[:count], triangles[count : batches * _BATCH], missing[:count] = totals, 0, patterns.missing
+    device = choose_devices("cpu")[0] if isinstance(feed.table.numbers, PartitionedStore) else feed.homes()[0]
+    with working_on(device):
+        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in (triangles, missing)])
+
+    def expect(precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with working_on(device):
+            added, unknown = np.asarray(expect_patterns(*batched, batches, precision, slots=most))
+        return observed + added, unknown
+
+    return expect
