@@ -15,7 +15,7 @@ from jaxbiplot.tables import scratch
 from jaxbiplot.tables.arrays import ArrayStore, DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.table import Table
-from jaxbiplot_kernels.gaps import Normal, expect_rows, observe_rows, take_rows
+from jaxbiplot_kernels.gaps import Normal, batch_size, expect_rows, observe_rows, take_rows
 from jaxbiplot_kernels.moments import Moments, merge
 
 # From [P, -P mean] to the expected second moments of the rows with gaps; see `jaxbiplot_kernels.gaps`.
@@ -69,17 +69,20 @@ def _with_rows(feed: Feed, dtype: Any, origin: np.ndarray, most: int, count: int
     rows, weights = np.empty((count, len(origin)), table.dtype), np.empty((count, 1))
     complete = Merged(merge)
 
-    def work(part: Part, origin: Any) -> tuple[Moments, np.ndarray, Any]:
+    def work(part: Part, origin: Any) -> tuple[Moments, list[np.ndarray], Any]:
         index, found = with_gaps(part, gaps_by_row(part), most)
-        own = 1 if part.block.weights is None else np.asarray(part.block.weights)[index[:found]]
-        moments = finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False)
-        return moments, np.asarray(take_rows(part.block, index, found))[:found], own
+        index, size = index[:found], 8 * batch_size(part.block.layout, 1)  # Larger results would take fresh memory.
+        runs = (index[start : start + size] for start in range(0, found, size))
+        taken = [np.asarray(take_rows(part.block, np.resize(run, size)))[: len(run)] for run in runs]
+        own = np.ones(found) if part.block.weights is None else np.asarray(part.block.weights)[index]
+        return finite_moments(feed, part, origin, None, dtype=dtype, skip_gaps=True, diagonal=False), taken, own
 
-    def collect(found: tuple[Moments, np.ndarray, Any]) -> None:
+    def collect(found: tuple[Moments, list[np.ndarray], Any]) -> None:
         nonlocal first
         complete.add(found[0])
-        run = slice(first, first := first + len(found[1]))
-        rows[run], weights[run, 0] = found[1:]
+        run = slice(first, first := first + len(found[2]))
+        weights[run, 0] = found[2]
+        np.concatenate([rows[:0], *found[1]], out=rows[run])
 
     feed.run(work, origin, collect=collect, doing="Moments and rows with gaps", gram=True)
     held = Table(ArrayStore(rows[:first], None, table.variables), table.variables, table.name)

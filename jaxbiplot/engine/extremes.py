@@ -47,18 +47,29 @@ def _search(mapper: Mapper, k: int, rankings: Sequence[Ranking]) -> list[Ranked]
     best: list[Ranked] = [(np.empty(0), np.empty(0, np.int64))] * len(rankings)
 
     def use(part: Part, results: Results) -> list[Ranked]:
-        size, freedoms = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows), [mapper.row_map.freedom]
+        size, usual = min(max(1 << (k - 1).bit_length(), 32), part.block.layout.rows), float(mapper.row_map.freedom)
+        others: dict[float, np.ndarray] = {}  # The rows of each other freedom.
         if mapper.most_gaps and not part.plain:
-            freedoms = list(np.unique(np.asarray(results["freedom"])[0, : part.count]))
+            freedoms = np.asarray(results["freedom"])[0, : part.count]
+            freedoms = freedoms.take(rows := np.flatnonzero(freedoms != usual))
+            others = {float(own): rows[freedoms == own] for own in np.unique(freedoms) if own == own}
+
+        def first_of(ranking: Ranking, freedom: float) -> Ranked:
+            if freedom == usual:
+                found = top_k(results[ranking.by], results["freedom"], usual, part.count, k=size, sign=ranking.sign)
+                return jax.device_get(found)
+            values = np.fmax(ranking.sign * np.asarray(results[ranking.by])[0].take(rows := others[freedom]), -np.inf)
+            first = np.flatnonzero(values >= np.partition(values, -k)[-k]) if len(rows) > k else np.arange(len(rows))
+            first = first[np.argsort(-values[first], kind="stable")[:k]]
+            return values[first], rows[first]
 
         def candidates(ranking: Ranking, freedom: float) -> Ranked:
-            found = top_k(results[ranking.by], results["freedom"], freedom, part.count, k=size, sign=ranking.sign)
-            values, rows = jax.device_get(found)
+            values, rows = first_of(ranking, freedom)
             values, rows = values[kept := values > -np.inf].astype(float), rows[kept].astype(np.int64)
             scores = values if ranking.score is None else ranking.score(values, np.full(len(values), freedom))
             return scores, mapper.feed.first + part.start + rows
 
-        each = ([candidates(ranking, float(freedom)) for freedom in freedoms] for ranking in rankings)
+        each = ([candidates(ranking, freedom) for freedom in (usual, *others)] for ranking in rankings)
         return [tuple(map(np.concatenate, zip(*found, strict=True))) for found in each]
 
     def collect(found: list[Ranked]) -> None:

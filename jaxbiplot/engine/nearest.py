@@ -3,8 +3,9 @@
 Each takes a mapper whose coordinates are those in which distance is Euclidean.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -18,9 +19,11 @@ from jaxbiplot.engine.gaps import buckets, gaps_by_row
 from jaxbiplot.engine.overlap import Overlap, alike, equivalent
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.tables.store import Piece, Store
-from jaxbiplot_kernels.nearest import FEW, QUERIES, Sieve, rounding, screen, shared_squares
+from jaxbiplot_kernels.gaps import batch_size
+from jaxbiplot_kernels.nearest import FEW, QUERIES, Few, Sieve, rounding, screen, shared_squares
 from jaxbiplot_kernels.projection import Results
 
+_RUN = 1 << 14  # Rows with gaps that are measured before the limits are tightened.
 Encode = Callable[[Piece], np.ndarray]
 
 
@@ -116,21 +119,36 @@ class _Search(_Best):
             near = bounds <= self.limits[:, None]
         measure(*np.divmod(np.flatnonzero(near), len(rows)))
 
-    def consider_gaps(self, points: Any, missing: Any, rows: np.ndarray, groups: np.ndarray, slots: int) -> None:
-        """Rows with gaps. `points` and `missing` have them along the last axis, and may go on past the last."""
+    def consider_gaps(self, part: Part, points: Any, gaps: np.ndarray, first: int, groups: np.ndarray) -> None:
+        """The rows of a block that have `gaps`. Its `first` row has this number."""
         assert self.overlap is not None
-        for first in range(0, len(self.points), FEW):
-            count = len(few := self.points[first : first + FEW])
-            few = np.pad(few, ((0, FEW - count), (0, 0)))
-            squares, freedom = map(np.asarray, shared_squares(points, missing, few, *self.overlap[:2], slots=slots))
-            squares, (kinds, kind) = squares[: len(rows), :count], np.unique(freedom[: len(rows)], return_inverse=True)
-            limits = equivalent(self.limits[first : first + FEW], self.freedom, kinds[:, None]) * (1 + 1e-9)
-            which, owners = np.divmod(np.flatnonzero(squares <= limits[kind]), count)
-            if (wanted := self._suit(first + owners, rows[which], groups[which])).any():
-                which, owners = which[wanted], owners[wanted]
-                best = lowest(self.k, Ranked(kind[which] * FEW + owners, squares[which, owners], rows[which]))
-                scores = equivalent(best.scores, kinds[best.owners // FEW], self.freedom)
-                self.add(Ranked(first + best.owners % FEW, scores, best.rows))
+        most, size = self.overlap.most_gaps, max(batch_size(part.block.layout, 1), _RUN)
+        at_most = np.minimum(gaps + self.gaps.sum(), most) * ((gaps > 0) & (gaps <= most))
+        for index, count, slots in buckets(part, at_most, most):
+            freedoms = self.points.shape[1] - np.arange(slots + 1)
+            for start, owner in product(range(0, count, size), range(0, len(self.points), FEW)):
+                run, few = index[start:count][:size], self._few(owner, freedoms)
+                found = shared_squares(
+                    part.block, points, np.resize(run, size), len(run), few, self.overlap, slots=slots
+                )
+                squares, lost, near = map(np.asarray, found)
+                near = np.flatnonzero(near)
+                squares, lost, rows = squares[: few.count, near], lost[near], run[near]
+                owners, which = np.nonzero(squares <= few.limits[lost, : few.count].T)
+                if (
+                    wanted := self._suit(owner + owners, first + rows[which].astype(np.int64), groups[rows[which]])
+                ).any():
+                    which, owners = which[wanted], owners[wanted]
+                    best = lowest(self.k, Ranked(lost[which] * FEW + owners, squares[owners, which], rows[which]))
+                    scores = equivalent(best.scores, freedoms[best.owners // FEW], self.freedom)
+                    self.add(Ranked(owner + best.owners % FEW, scores, first + best.rows.astype(np.int64)))
+
+    def _few(self, first: int, freedoms: np.ndarray) -> Few:
+        count = len(own := self.points[first : first + FEW])
+        points, limits = np.zeros((FEW, own.shape[1])), np.zeros((len(freedoms), FEW))
+        points[:count] = own
+        limits[:, :count] = equivalent(self.limits[first : first + FEW], self.freedom, freedoms[:, None]) * (1 + 1e-9)
+        return Few(points, count, self.gaps, limits)
 
 
 class Question(NamedTuple):
@@ -159,7 +177,7 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
         if encode and part.beside:
             groups[: part.count] = encode(part.beside)
         if gappy := overlap is not None and mapper.most_gaps > 0 and not part.plain:
-            usable[: part.count] = gaps_by_row(part) == 0
+            usable[: part.count] = (gaps := gaps_by_row(part)) == 0
         for search in searches:
             start = 0
             while start < part.count:
@@ -169,27 +187,12 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
                 if len(rows := np.flatnonzero(np.asarray(passed))):
                     search.consider(np.asarray(points)[:, rows].T.astype(float), first + rows, groups[rows])
                 start = int(stop)
-        if overlap and gappy and len(rows := np.flatnonzero(~usable[: part.count])):
-            missing, own = np.isnan(_values(part)[rows].T), np.asarray(points)[:, rows].astype(float)
-            for search in searches:
-                either = missing | search.gaps[:, None]
-                for run, count, slots in _runs(part, either, overlap.most_gaps):
-                    real = rows[run[:count]]
-                    search.consider_gaps(own[:, run], either[:, run], first + real, groups[real], slots)
+            if gappy and gaps.any():
+                search.consider_gaps(part, points, gaps, first, groups)
 
     with quiet_blas(0):
         mapper.run(("coordinates",), use, "Neighbors")
     return lowest(k, *(search.found._replace(owners=search.numbers[search.found.owners]) for search in searches))
-
-
-def _runs(part: Part, missing: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
-    """`buckets`, cut into runs of a fixed length for each number of slots."""
-    for index, count, slots in buckets(part, missing.sum(0), most):
-        size = int(
-            np.clip((1 << 19) // (slots * max(len(missing), FEW)), 16, 1 << 14 if part.block.layout.at_once else 2048)
-        )
-        for start in range(0, count, size):
-            yield np.resize(index[start:count][:size], size), min(count - start, size), slots
 
 
 def _values(part: Part) -> np.ndarray:

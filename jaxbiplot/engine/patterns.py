@@ -13,7 +13,10 @@ from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import gaps_by_row, with_gaps
 from jaxbiplot.engine.passes import finite_moments
 from jaxbiplot.engine.staging import aligned
+from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.tables.partitioned import PartitionedStore
+from jaxbiplot.tables.store import FLOAT64
+from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.gaps import add_patterns, expect_patterns, triangle
 from jaxbiplot_kernels.moments import Moments, merge
@@ -103,6 +106,32 @@ def take_patterns(feed: Feed, dtype: Any, origin: np.ndarray, most: int) -> tupl
     with np.errstate(invalid="ignore"):
         complete, *sums = _sum_up(feed, dtype, origin, most)
     return complete, Patterns.of(origin, *sums)
+
+
+def stand_ins(feed: Feed, origin: np.ndarray, most: int) -> Feed:
+    """A few weighted rows that have the table's first and second moments in each pattern of up to `most` gaps.
+
+    They are each pattern's mean, plus and minus sqrt(m) times each column of a Cholesky factor of its covariance.
+    """
+    complete, patterns = take_patterns(feed, FLOAT64, origin, most)
+    second, width = patterns.totals[:, patterns.places], len(origin)
+    weights, means = second[:, -1, -1], second[:, -1, :-1] / second[:, -1, -1:]
+    scatters = second[:, :-1, :-1] - second[:, -1, :-1, None] * means[:, None]
+    parts = weights, np.where(patterns.missing, np.nan, means), scatters
+    if complete.weight:
+        own = complete.weight, complete.shift, complete.scatter
+        parts = tuple(np.append(a, [b], 0) for a, b in zip(parts, own, strict=True))  # type: ignore[assignment]
+    weights, means, rest = parts
+    floors, columns = 1e-12 * np.einsum("pjj->jp", rest), []
+    for j, floor in enumerate(floors):
+        columns.append(
+            column := rest[:, j] / np.sqrt(np.where(rest[:, j, j] > abs(floor), rest[:, j, j], np.inf))[:, None]
+        )
+        rest = rest - column[:, :, None] * column[:, None]
+    steps = np.array(columns) * np.sqrt(width / weights)[:, None]
+    rows, names = (origin + means + np.concatenate([steps, -steps])).reshape(-1, width), feed.table.variables
+    shares = ArrayStore(np.tile(weights / (2 * width), 2 * width)[:, None])
+    return Feed(Table(ArrayStore(rows, None, names), names, feed.table.name), feed.device, shares)
 
 
 def from_patterns(feed: Feed, patterns: Patterns, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:

@@ -95,7 +95,7 @@ class Stage:
     def block(self, piece: Piece, start: int, weights: np.ndarray | None) -> Block:
         kind, codes = Block, []
         if hasattr(piece, "coded"):  # Categories travel as their codes.
-            (values, *codes), offset, kind = piece.coded(self.layout.rows), 0, CodedBlock
+            (values, *codes), offset, kind = self._coded(piece), 0, CodedBlock
         elif isinstance(piece, DeviceStore):
             values = window(piece.array, piece.first, piece.columns, rows=self.layout.rows, dtype=self.dtype)
             offset = 0
@@ -108,7 +108,9 @@ class Stage:
 
     def pad(self, column: np.ndarray) -> np.ndarray:
         """One value a row, at the block's length."""
-        return column if len(column) == self.layout.rows else np.pad(column, (0, self.layout.rows - len(column)))
+        padded = aligned(self.layout.rows, column.dtype)
+        padded[: len(column)], padded[len(column) :] = column, 0
+        return padded
 
     def _in_place(self, start: int) -> tuple[np.ndarray, int] | None:
         """A window of the user's array from the aligned address at or before the block, where one fits inside it."""
@@ -126,17 +128,27 @@ class Stage:
             _spare.append(self._room)
         self._room = None
 
-    def _buffer(self) -> np.ndarray:
-        size = self.size * self.dtype.itemsize
+    def _buffer(self, size: int) -> np.ndarray:
+        """Of so many bytes, which is the same number each time."""
         if self._room is None and size <= _SPARE_BYTES:
             with suppress(IndexError):
                 self._room = _spare.pop()
         if self._room is None:
             self._room = aligned(max(size, _SPARE_BYTES), np.dtype("uint8"))
-        return self._room[:size].view(self.dtype)
+        return self._room[:size]
+
+    def _coded(self, piece: Any) -> tuple[np.ndarray, ...]:
+        (numeric, factors), rows = piece.counts, self.layout.rows
+        first, second = np.split(self._buffer((split := 8 * numeric * (rows + 8)) + 4 * factors * rows), [split])
+        values, codes = first.view(float).reshape(numeric, rows + 8), second.view("int32").reshape(factors, rows)
+        return values, codes, *piece.coded(values, codes)
 
     def _copy(self, piece: Piece) -> np.ndarray:
-        buffer, rows, width = self._buffer(), self.layout.rows, self.layout.width
+        buffer, rows, width = (
+            self._buffer(self.size * self.dtype.itemsize).view(self.dtype),
+            self.layout.rows,
+            self.layout.width,
+        )
         by_column = self.layout.by_column
         matrix = buffer.reshape(width, -1).T if by_column else buffer[: rows * width].reshape(rows, width)
         piece.copy_to(matrix[: piece.n_rows])

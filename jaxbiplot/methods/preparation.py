@@ -191,7 +191,7 @@ def _sum_up_early(feed: Feed) -> tuple[_Early | None, Codes | None]:
     table, width = feed.table, len(feed.table.variables)
     if width > MOST_FOR_PATTERNS or feed.weights is not None or table.na_values:
         return None, None
-    first = np.sort(next(table.numbers.pieces(1024)).to_numpy(), axis=0)
+    first = np.sort(table.numbers.take(np.arange(min(table.n_rows, 1024))).to_numpy(), axis=0)
     counts = (first == first).sum(0)
     low, origin, high = np.take_along_axis(first, np.array([0 * counts, counts // 2, counts - 1]), 0)
     ends = table.na_values is None and codes_at_ends(table.variables, low, high)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from jaxbiplot.engine.devices import quiet_blas
+from jaxbiplot.engine.feed import Feed
+from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, stand_ins
 from jaxbiplot.engine.two_way import TermMapper, sum_terms
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.pca import pca
@@ -21,6 +24,7 @@ from jaxbiplot.wording import check_choice, counted
 from jaxbiplot_kernels.two_way import Sums, Terms
 
 MOST_PASSES = 300
+LONG = 1 << 19  # Rows. So many are worth summing up by their patterns of gaps.
 
 
 @storable
@@ -177,8 +181,9 @@ def fit_model(
     if model == "harmonic":
         _check_angles(turns, free)
     with quiet_blas(len(turns)):
-        columns, sums = _least_squares(fit, model, turns, free)
-        additive = _least_squares(fit, "additive", turns, False)[1] if model == "tukey" else None
+        feeds = _feeds(fit)
+        columns, sums = _least_squares(fit, feeds, model, turns, free)
+        additive = _least_squares(fit, feeds, "additive", turns, False)[1] if model == "tukey" else None
     freedom, squares, total = columns.freedom(sums), sums.squares.sum(), total_squares(columns, sums)
     if freedom < 1:
         raise ValueError(f"The {model} model has as many parameters as the table has values, so it says nothing.")
@@ -209,24 +214,33 @@ def _check_angles(angles: np.ndarray, free: bool) -> None:
         raise ValueError("The harmonic model needs variables at three or more different angles of the cycle.")
 
 
-def _least_squares(fit: Fit, model: str, angles: np.ndarray, free: bool) -> tuple[ColumnTerms, Sums]:
-    root = Root.of(fit)
-    columns = estimate(model, root, angles, free=free)
+def _feeds(fit: Fit) -> list[Feed]:
+    """What to settle a model on, in turn: nothing, if the moments suffice. Stand-ins leave the table about one pass."""
     if fit.solver == "exact" and not fit.account.with_gaps:
-        return columns, root.sums(columns.terms())
+        return []
     if fit.source is None:
         raise ValueError("A loaded fit with gaps, or a randomized one, holds too little for a model. Pass the data.")
-    feed = replace(fit.source.unchanged(), weights=fit.source.feed.weights)
+    feed, width = replace(fit.source.unchanged(), weights=fit.source.feed.weights), len(fit.variables)
+    if width > MOST_FOR_PATTERNS or fit.n_units < LONG:
+        return [feed]
+    return [stand_ins(feed, fit.mean, width - fit.account.min_observed), feed]
 
-    def measure(terms: Terms) -> Sums:
+
+def _least_squares(fit: Fit, feeds: list[Feed], model: str, angles: np.ndarray, free: bool) -> tuple[ColumnTerms, Sums]:
+    def measure(feed: Feed, terms: Terms) -> Sums:
         sums = sum_terms(feed, terms._replace(least=max(fit.account.min_observed, len(terms.basis))))
         if not sums.counts[0]:
             raise ValueError(f"No row has enough values for the {model} model.")
         return sums
 
-    if (found := settle(columns, measure, MOST_PASSES)) is None:
-        raise ValueError(
-            f"The {model} model did not settle in {MOST_PASSES} passes: the observed cells hardly determine it. "
-            'Raise min_observed=, or pass missing="drop".'
-        )
-    return found
+    root = Root.of(fit)
+    columns = estimate(model, root, angles, free=free)
+    sums = root.sums(columns.terms())
+    for feed in feeds:
+        if (found := settle(columns, partial(measure, feed), MOST_PASSES)) is None:
+            raise ValueError(
+                f"The {model} model did not settle in {MOST_PASSES} passes: the observed cells hardly determine it. "
+                'Raise min_observed=, or pass missing="drop".'
+            )
+        columns, sums = found
+    return columns, sums

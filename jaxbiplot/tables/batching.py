@@ -41,7 +41,7 @@ class Batching:
 
     def numbers(self, piece: Piece) -> np.ndarray:
         """Each row's batch, or -1."""
-        return self._lookup.take(self.groups.numbers(piece), mode="wrap")
+        return self.groups.numbers(piece, self._lookup)
 
     def keeping(self, kept: np.ndarray) -> Batching:
         numbers = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)

@@ -200,20 +200,27 @@ class CodedPiece(CodedStore, DerivedPiece):
         numeric, recipe = self.derivation.numeric, self.derivation.recipe
         return self.raw.select(numeric) if recipe is None else apply_recipe(self.raw, numeric, recipe)
 
-    def coded(self, rows: int) -> tuple[np.ndarray, ...]:
-        """`values`, `codes`, `source` and `level` for a `CodedBlock` of this length."""
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of numeric columns, and of categorical ones."""
+        return len(self.derivation.numeric), len(self.derivation.factors)
+
+    def coded(self, values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Fill the `values` and `codes` of a `CodedBlock`, and return its `source` and `level`."""
         coding = self.derivation
-        values, codes = np.zeros((len(coding.numeric), rows)), np.empty((len(coding.factors), rows), "int32")
         codes[:, self.n_rows :] = UNSEEN
         if coding.numeric:
             self._numbers().copy_to(values.T[: self.n_rows])
         columns = _columns(self.raw.select([factor.column for factor in coding.factors]))
         for factor, column, out in zip(coding.factors, columns, codes, strict=True):
             factor.encode(column, out[: self.n_rows])
-        return values, codes, *coding.places[:, self.chosen]
+        return tuple(coding.places[:, self.chosen])
 
     def copy_to(self, out: np.ndarray) -> None:
-        values, codes, sources, levels = self.coded(self.n_rows)
+        values, codes = (
+            np.empty((count, self.n_rows), dtype) for count, dtype in zip(self.counts, (float, "int32"), strict=True)
+        )
+        sources, levels = self.coded(values, codes)
         for own, source, level in zip(out.T, sources, levels, strict=True):
             cells = values[source] if level < 0 else codes[source - len(values)]
             own[:] = cells if level < 0 else np.where(cells == GAP, np.nan, cells == level)

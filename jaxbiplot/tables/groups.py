@@ -87,16 +87,24 @@ class Groups:
         table[values.astype(int) + 1] = np.arange(len(values))
         return table
 
-    def numbers(self, piece: Piece) -> np.ndarray:
-        """Each row's group, or -1 where a key is missing or is none of these."""
+    def numbers(self, piece: Piece, then: np.ndarray | None = None) -> np.ndarray:
+        """Each row's group, or -1 where a key is missing or is none of these. Or else those entries of `then`."""
+        places, groups = self._places(piece)
+        if then is not None and len(groups) > len(places):
+            return then.take(groups.take(places, mode="clip"), mode="wrap")
+        return (groups if then is None else then[groups]).take(places, mode="clip")
+
+    def _places(self, piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place in a list of groups, and that list. A place beyond it stands for its end."""
         if len(self.keys) == 1 and self.keys[0].part is None:
             column = piece.column(self.keys[0].column)
             if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and self._by_value is not None:
-                return self._by_value.take(np.add(column, 1, dtype=np.intp, casting="unsafe"), mode="clip")
+                return np.add(column, 1, dtype=np.intp, casting="unsafe"), self._by_value
             if isinstance(column, pd.Categorical) and 8 * len(column.categories) <= len(column):
-                return np.append(self._index.get_indexer(column.categories), -1).take(column.codes, mode="wrap")
+                groups = np.append(-1, self._index.get_indexer(column.categories))
+                return np.add(column.codes, 1, dtype=np.intp), groups
         own, distinct = _distinct(self.keys, piece)
-        return np.append(self._index.get_indexer(_index(distinct)), -1)[own]
+        return own + 1, np.append(-1, self._index.get_indexer(_index(distinct)))
 
 
 def _index(values: Sequence[np.ndarray]) -> pd.Index:

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -102,13 +101,21 @@ def locate(missing: Array, precision: Array, slots: int, narrow: bool = False) -
     used = (variable < width)[:, None] & (variable < width)[None]
 
     def look_up(slot: Any, part: Array) -> Array:
-        return part.at[slot].set(_rows(precision.ravel(), variable[slot] * (width + 1) + variable))
+        return part.at[slot].set(rows_of(precision.ravel(), variable[slot] * (width + 1) + variable))
 
     part = _for_slots(slots, most, look_up, jnp.zeros((slots, slots, units)))
     return Gaps(variable, jnp.where(used, _invert(jnp.where(used, part, jnp.eye(slots)[..., None]), most), 0.0), most)
 
 
-def _rows(array: Array, numbers: Any) -> Array:
+def freedom_lost(gaps: Gaps, products: Array) -> Array:
+    """A gap costs a degree of freedom, unless the observed cells determine it: the loss is trace(C W'W)."""
+    width = len(products)
+    pairs = rows_of(products.ravel(), gaps.variable[:, None] * width + gaps.variable[None])
+    lost = jnp.round(short_sum(short_sum(pairs * gaps.covariance, 0), 0)).astype("int32")
+    return jnp.minimum(lost, short_sum((gaps.variable < width).astype("int32"), 0))
+
+
+def rows_of(array: Array, numbers: Any) -> Array:
     return array.at[numbers].get(mode="clip", wrap_negative_indices=False)
 
 
@@ -120,7 +127,7 @@ def _row_products(matrix: Array, numbers: Array, y: Array, layout: Layout) -> Ar
     """Each row of y times the row of the matrix that it has the number of."""
     (units, width), lanes = y.shape, 16
     if layout.at_once or not 2 * lanes < width <= 1024:
-        return contract(_rows(matrix, numbers) * y, jnp.ones(width), 1, 0)
+        return contract(rows_of(matrix, numbers) * y, jnp.ones(width), 1, 0)
 
     def step(unit: Array, found: Array) -> Array:
         *runs, rest = jnp.split(entry(matrix, entry(numbers, unit)) * entry(y, unit), np.arange(lanes, width, lanes))
@@ -146,10 +153,10 @@ def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[
     def step(slot: Any, expected: Array) -> Array:
         variable = gaps.variable[slot]
         if layout.narrow:
-            pull = _rows(pulls, variable * len(y) + jnp.arange(len(y), dtype="int32"))
+            pull = rows_of(pulls, variable * len(y) + jnp.arange(len(y), dtype="int32"))
         else:
             pull = _row_products(slopes, variable, y, layout)
-        return expected - gaps.covariance[slot] * (pull + _rows(normal.precision[:, -1], variable))
+        return expected - gaps.covariance[slot] * (pull + rows_of(normal.precision[:, -1], variable))
 
     return (
         y,
@@ -185,15 +192,9 @@ def row_weights(block: Block, rows: Array, valid: Array) -> Array:
 
 
 @kernel
-def take_rows(block: Block, index: Array, count: Array) -> Array:
-    """Units x variables, of which the first `count` are the rows in `index`."""
-    size, (rows, width, *_) = batch_size(block.layout, 1), block.layout
-
-    def step(state: tuple[Array, Array], numbers: Array, _: Array) -> tuple[Array, Array]:
-        return state[0] + size, lax.dynamic_update_slice_in_dim(state[1], block.unturned().take(numbers).T, state[0], 0)
-
-    start = jnp.zeros((), int), jnp.zeros((rows, width), jax.eval_shape(block.take, index[:1]).dtype)
-    return fold_batches(index, count, size, step, start)[1]
+def take_rows(block: Block, index: Array) -> Array:
+    """Units x variables."""
+    return block.unturned().take(index).T
 
 
 @kernel

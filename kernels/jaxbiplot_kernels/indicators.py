@@ -40,9 +40,12 @@ class CodedBlock(Block):
         return self._expand(*(lax.dynamic_slice_in_dim(each, start, rows, 1) for each in (self.values, self.codes)))
 
     def take(self, index: Array) -> Array:
-        codes = self.codes.at[:, index].get(mode="clip")
-        values = self.values.at[:, index].get(mode="clip") if len(self.values) else codes[:0].astype(self.values.dtype)
-        return self._expand(values, codes)
+        def taken(columns: Array) -> Array:
+            layout = self.layout._replace(width=len(columns), by_column=True, may_turn=True)
+            return Block(columns, 0, self.count, None, layout).take(index)
+
+        codes = taken(self.codes)
+        return self._expand(taken(self.values) if len(self.values) else codes[:0].astype(self.values.dtype), codes)
 
 
 def _counted(block: CodedBlock) -> Array:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbiplot_kernels.blocks import Layout, short_sum, smaller
+from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, short_sum, smaller
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import locate
+from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate, rows_of
 from jaxbiplot_kernels.products import contract
 
 QUERIES = 256  # Screened together.
@@ -69,18 +69,47 @@ def screen(
     return lax.while_loop(lambda state: (state[1] < count) & (state[2] < _ENOUGH), step, state)[:2]
 
 
+class Few(NamedTuple):
+    """Up to FEW queries with the same `gaps`. Row j of `limits` is for pairs that lose j degrees of freedom."""
+
+    points: Any
+    count: Any
+    gaps: Any
+    limits: Any
+
+
 @partial(kernel, static_argnames="slots")
 def shared_squares(
-    points: Array, missing: Array, queries: Array, whitener: Array, precision: Array, *, slots: int
-) -> tuple[Array, Array]:
-    """|d|^2 - (W'd)' C (W'd) for each query and unit, with d their difference; and each unit's degrees of freedom.
+    block: Block, points: Array, index: Array, count: Array, few: Few, overlap: tuple[Any, Any, Any], *, slots: int
+) -> tuple[Array, Array, Array]:
+    """|d|^2 - (W'd)' C (W'd), with d a row less a query: the squared distance on the cells that both have.
 
-    That is the squared distance on the cells that are not `missing`, which is variables x units.
+    It is for the first `count` rows in `index`, whose whitened `points` are the block's. `overlap` is W, the
+    precision matrix, and the most gaps that a pair may have.
+
+    Returns:
+        Queries x rows; the degrees of freedom that each row loses; and whether it is within some query's limit.
     """
-    gaps = locate(missing, precision, slots)
-    own = jnp.take_along_axis(contract(whitener, points, 0, 0), gaps.variable, 0, mode="clip")
-    pull = own[..., None] - contract(whitener, queries, 0, 1).at[gaps.variable].get(mode="clip")
-    unknown = short_sum(pull * short_sum(gaps.covariance[..., None] * pull[None], 1), 0)
-    whole = short_sum(points**2, 0)[:, None] - 2 * contract(points, queries, 0, 1) + short_sum(queries**2, 1)
-    pairs = contract(whitener, whitener, 0, 0).at[gaps.variable[:, None], gaps.variable[None]].get(mode="clip")
-    return (whole - unknown).clip(0), len(points) - jnp.round((pairs * gaps.covariance).sum((0, 1))).astype("int32")
+    (whitener, precision, most), layout = overlap, block.layout
+    whitened = Block(points.ravel(), 0, count, None, layout._replace(width=len(points), by_column=True))
+    products, theirs = contract(whitener, whitener, 0, 0), contract(few.points, whitener, 1, 0)
+
+    def step(state: tuple[Any, Any], rows: Array, valid: Array) -> tuple[Any, Any]:
+        missing, z = jnp.isnan(block.take(rows)) | few.gaps[:, None], whitened.take(rows).astype("float64")
+        valid &= short_sum(missing.astype("int32"), 0) <= most
+        gaps = locate(missing, precision, slots, layout.narrow)
+        own = jnp.take_along_axis(contract(whitener, z, 0, 0), gaps.variable, 0, mode="clip")
+        lost, whole = freedom_lost(gaps, products), short_sum(z * z, 0) - 2 * contract(few.points, z, 1, 0)
+
+        def measure(query: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
+            pull = lax.optimization_barrier(own - rows_of(theirs[query], gaps.variable))
+            unknown = short_sum(pull * lax.optimization_barrier(short_sum(gaps.covariance * pull[None], 1)), 0)
+            squares = (found[0][query] + (few.points[query] ** 2).sum() - unknown).clip(0)
+            return found[0].at[query].set(squares), found[1] | (squares <= rows_of(few.limits[:, query], lost))
+
+        squares, near = lax.fori_loop(0, few.count, measure, (whole, jnp.zeros_like(valid)))
+        put = partial(lax.dynamic_update_slice_in_dim, start_index=state[0], axis=-1)
+        return state[0] + len(rows), tuple(map(put, state[1], (squares, lost, near & valid)))
+
+    start = jnp.zeros((FEW, len(index))), jnp.zeros(len(index), "int32"), jnp.zeros(len(index), bool)
+    return fold_batches(index, count, batch_size(layout, slots), step, (jnp.zeros((), int), start))[1]

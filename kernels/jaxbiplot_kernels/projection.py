@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import Normal, batch_size, fill
+from jaxbiplot_kernels.gaps import Normal, batch_size, fill, freedom_lost
 from jaxbiplot_kernels.lowrank import FilledBlock
 from jaxbiplot_kernels.products import contract
 
@@ -134,12 +134,9 @@ def project_gaps(
         y, seen = (lax.optimization_barrier(y), seen) if narrow else (y.T, seen.T)
         found = _measure(y, 1 - narrow, row_map, tuple(results), seen)
         if "freedom" in found:
-            # A gap costs a degree of freedom, unless the observed cells determine it: the loss is trace(C W'W).
             panels = [jnp.pad(p, ((0, 0), (len(values) - p.shape[1], 0))) for p in row_map.whitener]
             whitener = jnp.concatenate(panels) * normal.scale[None]
-            pairs = contract(whitener, whitener, 0, 0).at[gaps.variable[:, None], gaps.variable[None]].get(mode="clip")
-            lost = jnp.round(short_sum(short_sum(pairs * gaps.covariance, 0), 0))
-            found["freedom"] -= jnp.minimum(lost, short_sum((gaps.variable < len(values)).astype("int32"), 0))[None]
+            found["freedom"] -= freedom_lost(gaps, contract(whitener, whitener, 0, 0))[None]
         places = jnp.where(valid, rows, block.layout.rows)
         return jax.tree.map(
             lambda a, b: a.at[:, places].set(b.astype(a.dtype), mode="drop", wrap_negative_indices=False),
