@@ -168,8 +168,8 @@ class Block:
         valid = jnp.arange(size, dtype="int32") < jnp.int32(self.count - start)
         values = self.cut(start, size)
         if self.layout.narrow and not self.layout.by_column:
-            # Left to itself, XLA would transpose within every later step.
-            values = lax.optimization_barrier(values.T.ravel()).reshape(-1, size)
+            # Left to itself, XLA would transpose within every later step, and slowly, from the uncut block.
+            values = lax.optimization_barrier(lax.optimization_barrier(values).T.ravel()).reshape(-1, size)
         short_rows = self.layout.short_rows and not self.unit_axis
         return Tile(values, valid, weights, self.unit_axis, self.first_tile + number, short_rows)
 
