@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
 import jaxbiplot as jb
+from jaxbiplot.engine.feed import Feed
+from jaxbiplot.engine.passes import take_census
+from jaxbiplot.methods.early import sum_up_early
 from jaxbiplot.tables import scratch
 from oracle import condition_on_observed, em_step, planted, punched
 
@@ -106,6 +109,29 @@ def test_outliers_rank_by_tail_probability(small_blocks):
     assert found.index[:2].tolist() == sorted([5, 7000], key=lambda row: -distances[row])
     assert found.index[2:].tolist() == np.argsort(tails)[2:60].tolist()
     assert_allclose(found["probability"], tails[found.index])
+
+
+@pytest.mark.parametrize("least", [1, 3, 6])
+def test_the_census_from_patterns_is_that_of_the_cells(small_blocks, least):
+    x = punched(planted(9000, 6, offset=288, dtype="float32"), 0.3)
+    x[::17], x[8000, 1:], x[8000, 0] = np.nan, np.nan, 400
+    early, _ = sum_up_early(feed := Feed(jb.read(x)))
+    for found, expected in zip(early.census(least), take_census(feed, least), strict=True):
+        assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_first_rows_far_from_the_rest_cost_no_accuracy(small_blocks):
+    x = punched(planted(60_000, 5, offset=288), 0.1)
+    x[:600] += 300
+    assert_allclose(jb.pca(x).eigenvalues, jb.pca(x[::-1]).eigenvalues, rtol=1e-10)
+
+
+@pytest.mark.parametrize("beside", [1.0, np.nan])
+def test_a_late_infinity_among_gaps_is_named(small_blocks, beside):
+    x = punched(planted(9000, 5), 0.1)
+    x[8000] = 1, beside, np.inf, 1, 1
+    with pytest.raises(ValueError, match="Column 2 holds an infinite value"):
+        jb.pca(x)
 
 
 @pytest.mark.parametrize("code", [-9999, -999, -99.9, 1e20, 9.96921e36, -3.4028235e38])

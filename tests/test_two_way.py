@@ -124,6 +124,17 @@ def test_with_gaps_and_weights_no_parameters_fit_better(model):
     assert np.isnan(fit.scores()[5]).all()
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("weights", [None, 1.0 + np.arange(3000) % 3])
+def test_stand_ins_for_a_long_table_give_its_model(model, weights, monkeypatch):
+    x = with_gaps(planted(model, 3000, noise=1))
+    direct = jb.fit_model(x, model, weights=weights)
+    monkeypatch.setattr("jaxbiplot.methods.two_way.LONG", 0)
+    quick = jb.fit_model(x, model, weights=weights)
+    assert (quick.n_units, quick.freedom) == (direct.n_units, direct.freedom)
+    assert_allclose(jb.residuals(quick), jb.residuals(direct), atol=1e-6)
+
+
 def test_unknown_angles_are_found_in_any_order():
     angles = np.array([0.2, 3.9, 1.1, 5.4, 2.0, 2.9])
     for x in (planted("harmonic", noise=0, angles=angles), with_gaps(planted("harmonic", noise=0, angles=angles))):

@@ -84,7 +84,7 @@ def block_writer(sink: Any, as_csv: bool) -> Iterator[Callable[[dict[str, Any]],
                 open_writer = pyarrow.csv.CSVWriter if as_csv else partial(pq.ParquetWriter, use_dictionary=repeating)
                 writers.append((stack.enter_context(open_writer(sink, block.schema)), block.schema))
             writer, schema = writers[0]
-            writer.write_table(block.cast(schema).combine_chunks())  # At an empty chunk, Arrow 18 repeats rows of CSV.
+            writer.write_table(block.cast(schema))
 
         yield write
 

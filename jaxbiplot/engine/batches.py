@@ -12,7 +12,8 @@ from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.tables.store import Piece
 from jaxbiplot_kernels.batches import add_complete, add_gaps, add_runs, all_rows
-from jaxbiplot_kernels.gaps import Normal, add_patterns, triangle
+from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.patterns import add_patterns, triangle
 from jaxbiplot_kernels.projection import Results
 
 if TYPE_CHECKING:

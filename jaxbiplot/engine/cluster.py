@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial, reduce, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Store
 from jaxbiplot.tables.table import Table
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _FAN_IN = 8
 
 
@@ -30,7 +28,7 @@ def _on_part(numbers: Store, weights: Any, beside: Any, first: int, hollow: Any,
     return job(hollow(table, weights=weights, beside=beside, first=first))
 
 
-def gather(feed: Feed, job: Callable[[Feed], T], merge: Callable[[T, T], T]) -> T:
+def gather[T](feed: Feed, job: Callable[[Feed], T], merge: Callable[[T, T], T]) -> T:
     """`job(feed)`; or for a partitioned table its results for the parts, merged on the workers in row order."""
     numbers = feed.table.numbers
     if not isinstance(numbers, PartitionedStore):
@@ -57,7 +55,7 @@ def _merged(merge: Any, *results: Any) -> Any:
         return reduce(merge, results)
 
 
-def by_parts(merge: Any) -> Callable[[Callable[Concatenate[Feed, P], T]], Callable[Concatenate[Feed, P], T]]:
+def by_parts[**P, T](merge: Any) -> Callable[[Callable[Concatenate[Feed, P], T]], Callable[Concatenate[Feed, P], T]]:
     """Makes a pass, written for a table in this process, run on the parts of a partitioned one."""
 
     def decorate(local: Callable[Concatenate[Feed, P], T]) -> Callable[Concatenate[Feed, P], T]:

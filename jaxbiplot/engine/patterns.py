@@ -18,8 +18,8 @@ from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import FLOAT64
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.census import Census
-from jaxbiplot_kernels.gaps import add_patterns, expect_patterns, triangle
 from jaxbiplot_kernels.moments import Moments, merge
+from jaxbiplot_kernels.patterns import add_patterns, expect_patterns, triangle
 
 MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
 _BATCH = 128

@@ -220,7 +220,7 @@ def _limit(within: Within, scale: np.ndarray, times: int, random: np.random.Gene
     """Under shuffled labels, the sum of squares between groups tends to sum(eigenvalue x chi-squared on K - 1 df)."""
     values = np.linalg.eigvalsh(within.total * scale * scale[:, None]).clip(0)
     between, count = np.diag(within.between) @ scale**2, int(within.counts.sum())
-    draws = random.chisquare(max((within.counts > 0).sum() - 1, 1), (times, len(values))) @ values
+    draws = random.chisquare(max(int((within.counts > 0).sum()) - 1, 1), (times, len(values))) @ values
     p = (1 + int((draws >= between).sum())) / (1 + times) if times else np.nan
     return Permutations(float(between / (count * values.sum())), p, times, count, "row", True)
 

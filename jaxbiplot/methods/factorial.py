@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,6 @@ from jaxbiplot.tables.reading import as_list
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import counted, listed
 from jaxbiplot_kernels.projection import RowMap
-
-F = TypeVar("F", bound="FactorialFit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +96,7 @@ class FactorialFit(Fit):
     @property
     def notes(self) -> list[str]:
         # Indicators add up to 1 and profiles do too, so only further collinearity is news. Nor do units matter.
-        expected = self.distance_rank >= min((self.std > 0).sum() - self.constraints, self.n_units - 1)
+        expected = self.distance_rank >= min(int((self.std > 0).sum()) - self.constraints, self.n_units - 1)
         idle = ["The variables are collinear"] * bool(expected) + [" alone holds "] * self.standardized
         return [note for note in super().notes if not any(words in note for words in idle)]
 
@@ -258,7 +256,7 @@ def reweighted(prepared: Prepared, spectrum: Spectrum, problem: Problem) -> Spec
         return replace(solve_batch(Batch(prepared.n_units, spectrum.weight, *found), problem), passes=spectrum.passes)
 
 
-def factorial_fit(
+def factorial_fit[F: FactorialFit](
     kind: type[F], prepared: Prepared, spectrum: Spectrum, problem: Problem, supplementary: Any, **own: Any
 ) -> F:
     account = replace(prepared.account, supplementary=tuple(as_list(supplementary)))

@@ -10,16 +10,15 @@ import numpy as np
 from jaxbiplot.engine.expecting import Held, moments_and_gaps
 from jaxbiplot.engine.feed import Feed, measure_weights, refuse_infinities
 from jaxbiplot.engine.passes import NotFiniteError, any_observed, count_pairs, take_census, take_moments
-from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, take_patterns
 from jaxbiplot.methods.codes import (
     EndsInCodeError,
     check_ends,
-    codes_at_ends,
     find_codes,
     refuse_fill_values,
     screened,
     spread,
 )
+from jaxbiplot.methods.early import Early, sum_up_early
 from jaxbiplot.tables.codes import Codes
 from jaxbiplot.tables.sparse import SparseStore
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
@@ -158,7 +157,7 @@ def prepare(
     if prepared is None:
         early = None
         if missing == "fit" and ends is None and dtype == FLOAT64 and exact(width, table.n_rows):
-            early, ends = _sum_up_early(feed)
+            early, ends = sum_up_early(feed)
         if early is None:
             codes, masked, census = find_codes(feed, least, ends)
             feed, account = screened(feed, codes), replace(account, codes=codes, masked=masked)
@@ -172,38 +171,6 @@ def prepare(
     _check_rows(prepared)
     low_rank = prepared.account.with_gaps and prepared.moments.scatter.ndim == 1  # It takes its own moments.
     return prepared if low_rank or is_sound(prepared) else prepared.in_float64()
-
-
-class _Early(NamedTuple):
-    """One pass that serves as the census, and as the moments too if the census holds no surprise."""
-
-    complete: Moments
-    patterns: Patterns
-    n_rows: int
-
-    def census(self, least: int) -> Census:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return self.patterns.census(self.complete, self.n_rows, least)
-
-
-def _sum_up_early(feed: Feed) -> tuple[_Early | None, Codes | None]:
-    """That pass, about the median of the first rows, where it can be had; or else any `codes_at_ends` that were met."""
-    table, width = feed.table, len(feed.table.variables)
-    if width > MOST_FOR_PATTERNS or feed.weights is not None or table.na_values:
-        return None, None
-    first = np.sort(table.numbers.take(np.arange(min(table.n_rows, 1024))).to_numpy(), axis=0)
-    counts = (first == first).sum(0)
-    low, origin, high = np.take_along_axis(first, np.array([0 * counts, counts // 2, counts - 1]), 0)
-    ends = table.na_values is None and codes_at_ends(table.variables, low, high)
-    if ends or not np.isfinite([low, high]).all():
-        return None, ends or None
-    try:
-        early = _Early(*take_patterns(feed, FLOAT64, origin, width - 1), table.n_rows)
-    except NotFiniteError:
-        return None, None
-    census = early.census(1)
-    ends = table.na_values is None and codes_at_ends(table.variables, census.low, census.high)
-    return None if ends or not np.isfinite(census.squares).all() else early, ends or None
 
 
 def _evenly_weighted(feed: Feed) -> bool:
@@ -236,7 +203,7 @@ def _prepare_by_census(
     exact: Exact,
     hopeless: list[Hashable],
     for_em: bool,
-    early: _Early | None,
+    early: Early | None,
 ) -> Prepared:
     least = account.min_observed
     rows = int(census.rows_with.sum())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import compress
 from numbers import Real
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import chdtri
@@ -23,8 +23,6 @@ from jaxbiplot.methods.summary import notes
 from jaxbiplot.methods.transforms import with_recipe
 from jaxbiplot.tables.dropped import Dropped, Run, pack
 from jaxbiplot.wording import counted, listed
-
-F = TypeVar("F", bound=Fit)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +49,7 @@ class Refit(Trimmed):
     dropped: np.ndarray
 
 
-def recast(fit: Fit, kind: type[F], said: Sequence[str], **own: Any) -> F:
+def recast[F: Fit](fit: Fit, kind: type[F], said: Sequence[str], **own: Any) -> F:
     """The fit as another class, with more notes."""
     account = replace(fit.account, notes=(*fit.account.notes, *said))
     common: dict[str, Any] = {field.name: getattr(fit, field.name) for field in fields(Fit)} | {"account": account}

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbiplot_kernels.compiling import kernel, tight_loop
+from jaxbiplot_kernels.compiling import kernel
 
 MOST_NARROW = 32  # Variables.
 
@@ -158,7 +158,7 @@ class Block:
 
         # Variables a power of two apart would evict one another from the cache.
         room = jnp.zeros((width, len(index) + 16) if axis else (len(index), width), self.values.dtype)
-        rows = tight_loop(len(index), copy, room)
+        rows = lax.fori_loop(jnp.int32(0), jnp.int32(len(index)), copy, room)
         return rows[:, : len(index)] if axis else rows.T
 
     def tile(self, number: Array) -> Tile:

@@ -5,8 +5,6 @@ from functools import wraps
 from typing import Any
 
 import jax
-from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 # On a GPU, autotuning makes the first call of a float32 product take seconds, and gains nothing at these shapes.
 # On a CPU, XLA uses half of a 512-bit register unless told otherwise; one without such registers ignores the wish.
@@ -28,15 +26,6 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
     _kernels.append(jitted := jax.jit(counted, compiler_options=_OPTIONS, **options))
     return jitted
-
-
-def tight_loop(count: int, step: Callable[[Any, Any], Any], start: Any) -> Any:
-    """`fori_loop` for a CPU, as one piece of machine code. JAX 0.10 would otherwise dispatch each operation of a step.
-
-    The step may only slice, and work element by element: XLA cannot call its libraries from there.
-    """
-    loop = jax.jit(lambda start: lax.fori_loop(jax.numpy.int32(0), jax.numpy.int32(count), step, start))
-    return set_xla_metadata(loop(start), xla_cpu_small_call="true", inlineable="false")
 
 
 def make_room(most: int | None = None) -> None:

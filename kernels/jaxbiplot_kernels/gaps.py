@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Layout, entry, fold_batches, short_sum
-from jaxbiplot_kernels.compiling import kernel, tight_loop
+from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.products import contract
 
 
@@ -37,7 +37,6 @@ class Gaps(NamedTuple):
     most: Any  # No unit uses the slots from here on.
 
 
-_times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 _BITS = 24  # In a word of flags.
 
 
@@ -50,7 +49,7 @@ def _for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: An
     )
 
 
-def _words(missing: Array, narrow: bool) -> Array:
+def pack_gaps(missing: Array, narrow: bool) -> Array:
     """Variables x units, packed into words x units: variable j is bit j % 24 of word j // 24."""
     width, units = missing.shape
     if narrow:
@@ -70,9 +69,8 @@ def _words(missing: Array, narrow: bool) -> Array:
 def _invert(matrices: Array, most: Any) -> Array:
     """Inverses of the first `most` rows and columns of positive definite matrices that are stacked along the last axis.
 
-    This is the sweep operator. LAPACK is no alternative: a call for each small matrix costs more than its arithmetic,
-    and jaxlib 0.10 deadlocks when as many batched calls run at once as it has threads. Sweeping blocks of pivots fails
-    on collinear variables.
+    This is the sweep operator. LAPACK is no alternative: a call for each small matrix costs more than its arithmetic.
+    Sweeping blocks of pivots fails on collinear variables.
     """
     size = len(matrices)
 
@@ -88,7 +86,7 @@ def _invert(matrices: Array, most: Any) -> Array:
 
 def locate(missing: Array, precision: Array, slots: int, narrow: bool = False) -> Gaps:
     """List the gaps that `missing`, variables x units, marks. No unit may have more gaps than `slots`."""
-    (width, units), words = missing.shape, _words(missing, narrow)
+    (width, units), words = missing.shape, pack_gaps(missing, narrow)
     first = _BITS * jnp.arange(len(words), dtype="int32")[:, None]
     most = jnp.minimum(short_sum(lax.population_count(words), 0).max(), slots)
 
@@ -119,7 +117,7 @@ def rows_of(array: Array, numbers: Any) -> Array:
     return array.at[numbers].get(mode="clip", wrap_negative_indices=False)
 
 
-def _add_rows(array: Array, numbers: Array, rows: Array) -> Array:
+def add_rows(array: Array, numbers: Array, rows: Array) -> Array:
     return array.at[numbers].add(rows, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
@@ -134,17 +132,17 @@ def _row_products(matrix: Array, numbers: Array, y: Array, layout: Layout) -> Ar
         total = reduce(jnp.add, runs).sum() + rest.sum()
         return lax.dynamic_update_index_in_dim(found, total, unit, 0, allow_negative_indices=False)
 
-    return tight_loop(units, step, jnp.zeros(units))
+    return lax.fori_loop(jnp.int32(0), jnp.int32(units), step, jnp.zeros(units))
 
 
-def _standardize(rows: Array, origin: Array, scale: Any) -> Array:
+def standardize(rows: Array, origin: Array, scale: Any) -> Array:
     """y, for units x variables, without its 1."""
     return jnp.where(jnp.isnan(rows), 0.0, (rows.astype("float64") - origin) * (1 / scale))
 
 
 def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps, Array]:
     """y without its 1, as units x variables; the gaps; and their expectations, as slots x units."""
-    y, slopes = _standardize(values.T, normal.origin, normal.scale), normal.precision[:, :-1]
+    y, slopes = standardize(values.T, normal.origin, normal.scale), normal.precision[:, :-1]
     gaps = locate(jnp.isnan(values), normal.precision, slots, layout.narrow)
     if layout.narrow:
         y = lax.optimization_barrier(y.T.ravel()).reshape(values.shape).T
@@ -174,7 +172,7 @@ def fill(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Arr
 
     def add(slot: Any, y: Array) -> Array:  # A slot that is not used adds zero.
         places = width * jnp.arange(units, dtype="int32") + jnp.minimum(gaps.variable[slot], width - 1)
-        return _add_rows(y, places, expected[slot])
+        return add_rows(y, places, expected[slot])
 
     if layout.narrow:
         return _for_slots(slots, gaps.most, choose, y.T) * normal.scale[:, None], gaps
@@ -202,7 +200,7 @@ def observe_rows(block: Block, index: Array, count: Array, origin: Array, scale:
     """The second moments of y, summed over the first `count` rows in `index`."""
 
     def step(total: Array, rows: Array, valid: Array) -> Array:
-        y = jnp.pad(_standardize(block.take(rows).T, origin, scale).T, ((0, 1), (0, 0)), constant_values=1)
+        y = jnp.pad(standardize(block.take(rows).T, origin, scale).T, ((0, 1), (0, 0)), constant_values=1)
         return total + contract(y * row_weights(block, rows, valid), y, 1, 1)
 
     return fold_batches(index, count, batch_size(block.layout, 1), step, jnp.zeros((block.layout.width + 1,) * 2))
@@ -222,10 +220,10 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
             if block.layout.at_once:  # On a GPU, so many additions to a few places would wait for one another.
                 with_seen = sums[0] + contract(jnp.where(variable == jnp.arange(size)[:, None], own, 0), y, 1, 0)
             else:
-                with_seen = _add_rows(sums[0], variable, own[:, None] * y)
+                with_seen = add_rows(sums[0], variable, own[:, None] * y)
             among_gaps = 0.5 * (own * expected + weights * gaps.covariance[slot])
-            rest = _add_rows(sums[1], variable * size + gaps.variable, among_gaps)
-            return with_seen, _add_rows(rest, variable * size + (size - 1), own)
+            rest = add_rows(sums[1], variable * size + gaps.variable, among_gaps)
+            return with_seen, add_rows(rest, variable * size + (size - 1), own)
 
         return _for_slots(slots, gaps.most, add, sums, lanes=False)
 
@@ -233,66 +231,3 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
     with_seen, rest = fold_batches(index, count, batch_size(block.layout, slots), step, start)
     half = jnp.pad(with_seen, ((0, 0), (0, 1))) + rest.reshape(size, size)
     return half + half.T
-
-
-def triangle(width: int) -> int:
-    """How many second moments y has."""
-    return (width + 1) * (width + 2) // 2
-
-
-@partial(kernel, donate_argnames="sums")
-def add_patterns(
-    sums: tuple[Array, Array | None],
-    block: Block,
-    index: Array,
-    count: Array,
-    origin: Array,
-    batches: Array | None = None,
-) -> tuple[Array, Array | None]:
-    """Add the first `count` rows in `index` to the sums of their patterns of gaps: `totals`, and any `ends`.
-
-    Pattern p has a gap in variable j where bit j of p is set. Its row of `totals` holds the upper triangle of the
-    second moments of y, unscaled. Its `ends` are the largest of -row, and then of row. Rows in `batches` have an
-    origin for each batch, and a run of all patterns.
-    """
-    block = block.unturned()
-
-    def step(sums: tuple[Array, Any], rows: Array, valid: Array) -> tuple[Array, Any]:
-        (totals, ends), values, batch = sums, block.take(rows).T, 0 if batches is None else batches[rows]
-        y = jnp.pad(_standardize(values, jnp.atleast_2d(origin)[batch], 1), ((0, 0), (0, 1)), constant_values=1)
-        weighted = y * row_weights(block, rows, valid)[:, None]
-        products = jnp.concatenate([weighted[:, j, None] * y[:, j:] for j in range(y.shape[1])], 1)
-        pattern = (batch << block.layout.width) + _words(jnp.isnan(values).T, block.layout.narrow)[0]
-        if ends is not None:
-            both = jnp.concatenate([jnp.where(jnp.isnan(each), -jnp.inf, each) for each in (-values, values)], 1)
-            ends = ends.at[pattern].max(both, mode="promise_in_bounds", wrap_negative_indices=False)
-        return _add_rows(totals, pattern, products), ends
-
-    return fold_batches(index, count, batch_size(block.layout, 16), step, sums)
-
-
-@partial(kernel, static_argnames="slots")
-def expect_patterns(triangles: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
-    """What the gaps add to the second moments, from each pattern's own: filling is linear in y, so rows aren't needed.
-
-    The first matrix is what their expectations add, and the second the sum of their conditional covariances.
-    `triangles` and `missing` are batches x patterns x whatever a pattern has. The first `batches` are used.
-    """
-    size = precision.shape[1]
-    square = np.zeros((size, size), int)
-    square[np.triu_indices(size)] = np.arange(triangles.shape[-1])
-
-    def step(number: Array, added: Array) -> Array:
-        second = triangles[number][:, np.maximum(square, square.T)]
-        gaps = locate(missing[number].T, precision, slots)
-        covariance = jnp.moveaxis(gaps.covariance, -1, 0)
-        chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
-        filling = -_times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
-        with_seen = _times(filling, second)
-        among_gaps = jnp.concatenate([_times(with_seen, filling.mT), second[:, -1:, -1:] * covariance], 1)
-        expected, unknown = jnp.split(0.5 * _times(among_gaps, chosen), 2, 1)
-        halves = jnp.concatenate([with_seen + expected, unknown], 2)
-        return added + contract(halves.reshape(-1, 2 * size), chosen.reshape(-1, size), 0, 0)
-
-    added = lax.fori_loop(0, batches, step, jnp.zeros((2 * size, size))).reshape(2, size, size)
-    return added + added.mT

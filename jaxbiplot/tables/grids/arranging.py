@@ -92,7 +92,7 @@ def _unravel_stations(dataset: xr.Dataset) -> xr.Dataset:
         else:
             continue
         own = [other for other in dataset.data_vars if dataset[other].dims == (stations,)]
-        return dataset.set_coords(own).drop_vars([name]).isel({stations: xr.Variable(observations, index)})
+        return dataset.set_coords(own).drop_vars([name]).isel({stations: xr.Variable([observations], index)})
     return dataset
 
 

@@ -93,7 +93,7 @@ class Side:
         """Such as '5°N 120°W'. They come from the coordinates, so the same place has the same name in any order."""
         parts = [self._along(dim, size) for dim, size in zip(self.dims, self.shape, strict=True) if size > 1]
         order = np.argsort([dim for dim, size in zip(self.dims, self.shape, strict=True) if size > 1])
-        spread = [np.expand_dims(parts[k], [axis for axis in range(len(parts)) if axis != k]) for k in order]
+        spread = [np.expand_dims(parts[k], tuple(axis for axis in range(len(parts)) if axis != k)) for k in order]
         words = [np.array(prefix, object)] * bool(prefix or not parts) + spread
         return np.ravel(reduce(lambda left, right: left + (" " + right), words)).tolist()
 
