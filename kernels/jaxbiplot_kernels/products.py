@@ -21,6 +21,11 @@ def lane_products(a: Array, b: Array) -> Array:
     return reduce(jnp.add, (left[:, None] * right[None] for left, right in pairs))
 
 
+def lane_combinations(matrix: Array, rows: Array) -> Array:
+    """The matrix times a few long rows, term by term. XLA fuses that with what follows, and has nothing to pack."""
+    return reduce(jnp.add, (matrix[:, j, None] * row for j, row in enumerate(jnp.unstack(rows))))
+
+
 def panels(width: int, *, lanes: bool = False) -> list[tuple[int, int]]:
     """Column ranges that let a symmetric or triangular product skip most of one triangle."""
     if lanes:

@@ -1,6 +1,6 @@
 """A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
 
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,9 +11,10 @@ from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill, freedom_lost
 from jaxbiplot_kernels.lowrank import FilledBlock
-from jaxbiplot_kernels.products import contract
+from jaxbiplot_kernels.products import contract, lane_combinations
 
 Results = dict[str, Array]
+_FEW = 16  # Variables. A CPU multiplies so few faster term by term than as matrices.
 
 
 class RowMap(NamedTuple):
@@ -53,7 +54,11 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
     if ("distance" not in wanted and row_map.spread is None) or row_map.in_metric is not None:
         whitener = ()
     panels = [jnp.concatenate([row_map.axes, *whitener[:1]]), *whitener[1:]]
-    first, *rest = (contract(p, lax.slice_in_dim(y, width - p.shape[1], None, axis=axis), 1, axis) for p in panels)
+    if not axis and width <= _FEW:
+        y = lax.optimization_barrier(y)
+        first, *rest = (lax.optimization_barrier(lane_combinations(p, y[width - p.shape[1] :])) for p in panels)
+    else:
+        first, *rest = (contract(p, lax.slice_in_dim(y, width - p.shape[1], None, axis=axis), 1, axis) for p in panels)
     c = first[:rank]
     whitened = [first[rank:], *rest] if whitener else [c]
 
@@ -63,7 +68,7 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
         return short_sum(lax.optimization_barrier(squares if seen is None else jnp.where(seen, squares, 0)), axis)
 
     if rank <= 4 and not axis and width <= MOST_NARROW:  # XLA then fuses it with what follows.
-        fitted = reduce(jnp.add, (arrow[:, None] * own for arrow, own in zip(row_map.arrows, c, strict=True)))
+        fitted = lane_combinations(row_map.arrows.T, c)
     else:
         fitted = contract(row_map.arrows, c, 0, 0)
     unexplained = length_squared(y - (fitted.T if axis else fitted))
@@ -115,6 +120,8 @@ def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Result
 
     if isinstance(block, FilledBlock):
         return map_tiles(block, transform, block.values)
+    if block.layout.narrow and block.layout.width <= _FEW:
+        return map_tiles(block.in_tiles_of(256), transform)
     return map_tiles(block.unturned() if _by_products(row_map, wanted) else block, transform)
 
 
