@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cases import OURS, Case, Job, _blocks, _conditioned
+from cases import OURS, Case, Job, _blocks, conditioned
 
 
 def make_groups(counts: tuple[int, ...], folder: Path, share: float) -> np.ndarray | None:
@@ -13,7 +13,7 @@ def make_groups(counts: tuple[int, ...], folder: Path, share: float) -> np.ndarr
     import scipy.linalg
 
     random, rows = np.random.default_rng(1), max(int(8_000_000 * share), 100_000)
-    noise = np.concatenate(list(_blocks(rows, _conditioned(12))))
+    noise = np.concatenate(list(_blocks(rows, conditioned(12))))
     for count in counts:
         labels = random.integers(0, count, rows)
         x = noise + random.standard_normal((count, 12), "float32")[labels]

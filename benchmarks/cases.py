@@ -35,10 +35,15 @@ class Case:
     needs: tuple[str, ...] = ()
 
 
+def mixing(deviations: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Standard normal rows times this have principal components with these standard deviations."""
+    return (deviations[:, None] * np.linalg.qr(random.standard_normal((len(deviations),) * 2))[0]).astype("float32")
+
+
 def _blocks(rows: int, deviations: np.ndarray) -> Any:
-    """Float32 rows around 288 whose principal components have these standard deviations."""
+    """Float32 rows around 288."""
     random, width = np.random.default_rng(0), len(deviations)
-    mix = (deviations[:, None] * np.linalg.qr(random.standard_normal((width, width)))[0]).astype("float32")
+    mix = mixing(deviations, random)
     step = max((1 << 24) // width, 1)
     for start in range(0, rows, step):
         yield random.standard_normal((min(step, rows - start), width), "float32") @ mix + np.float32(288)
@@ -52,7 +57,7 @@ def _truth(blocks: Any, width: int, keep: int | None = None) -> np.ndarray:
     return np.linalg.eigvalsh(products / rows - np.outer(total, total) / rows**2)[::-1][:keep]
 
 
-def _conditioned(width: int) -> np.ndarray:
+def conditioned(width: int) -> np.ndarray:
     return 10 * np.geomspace(1, 1e-3, width) ** 0.5
 
 
@@ -77,7 +82,7 @@ def make_parquet(folder: Path, share: float) -> np.ndarray:
 
     def written() -> Any:
         with pq.ParquetWriter(folder / "x.parquet", schema) as writer:
-            for block in _blocks(int(20_000_000 * share), _conditioned(12)):
+            for block in _blocks(int(20_000_000 * share), conditioned(12)):
                 writer.write_table(pa.table([(block[:, 0] - 243).round(2), *block.T], schema=schema))
                 yield block
 
@@ -110,7 +115,7 @@ def _tall_results(xp: Any, whitened: Any, eigenvalues: Any) -> Any:
     return coordinates, xp.sqrt(sums[:, 0]), whitened[:, :2] @ eigenvalues[:2] / sums[:, 1]
 
 
-def _whole_array(xp: Any, x: Any) -> Any:
+def whole_array(xp: Any, x: Any) -> Any:
     """The tall job in any library that looks like NumPy."""
     y = x - x.mean(0)
     eigenvalues, vectors = xp.linalg.eigh(y.T @ y / len(y))
@@ -118,7 +123,7 @@ def _whole_array(xp: Any, x: Any) -> Any:
     return eigenvalues, _tall_results(xp, y @ (vectors / xp.sqrt(eigenvalues)), eigenvalues)
 
 
-def _ours(x: Any, verb: str, **options: Any) -> Job:
+def fit_and(x: Any, verb: str, **options: Any) -> Job:
     import jax
 
     from jaxbiplot import pca
@@ -131,13 +136,13 @@ def _ours(x: Any, verb: str, **options: Any) -> Job:
     return job
 
 
-def tall_ours(folder: Path, kind: str = "numpy", device: str = "cpu") -> Job:
-    return _ours(_load(folder, kind), "project", device=device)
+def tall_ours(folder: Path, kind: str = "numpy") -> Job:
+    return fit_and(_load(folder, kind), "project", device="cpu")
 
 
 def tall_numpy(folder: Path, kind: str = "numpy") -> Job:
     x = _load(folder, kind)
-    return lambda: _whole_array(np, np.asarray(x))[0]
+    return lambda: whole_array(np, np.asarray(x))[0]
 
 
 def tall_sklearn(folder: Path, kind: str = "numpy") -> Job:
@@ -154,7 +159,7 @@ def tall_sklearn(folder: Path, kind: str = "numpy") -> Job:
 
 
 def wide_ours(folder: Path) -> Job:
-    return _ours(_load(folder), "scores", rank=10, solver="randomized", tol=1e-5, device="cpu")
+    return fit_and(_load(folder), "scores", rank=10, solver="randomized", tol=1e-5, device="cpu")
 
 
 def wide_sklearn(solver: str, folder: Path) -> Job:
@@ -216,49 +221,8 @@ def picture_peer(folder: Path) -> Job:
     return job
 
 
-def card_ours(folder: Path, verb: str = "project", **options: Any) -> Job:
-    import jax
-
-    return _ours(jax.device_put(_load(folder)).block_until_ready(), verb, **options)
-
-
-def card_jnp(folder: Path) -> Job:
-    import jax
-
-    x, job = jax.device_put(_load(folder)).block_until_ready(), jax.jit(partial(_whole_array, jax.numpy))
-    return lambda: jax.block_until_ready(job(x))[0]
-
-
-def _torch_device() -> str:
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def card_torch(folder: Path, from_host: bool = False) -> Job:
-    import torch
-
-    x = torch.from_numpy(_load(folder))
-    x = x if from_host else x.to(_torch_device())
-
-    def job() -> np.ndarray:
-        eigenvalues, results = _whole_array(torch, x.to(_torch_device()))
-        for result in results if from_host else ():
-            result.cpu()
-        return eigenvalues.cpu().numpy()  # This waits for all the work queued before it.
-
-    return job
-
-
-def card_lowrank(iterations: int, folder: Path) -> Job:
-    import torch
-
-    x = torch.from_numpy(_load(folder)).to(_torch_device())
-    return lambda: (torch.pca_lowrank(x, 16, niter=iterations)[1][:10] ** 2 / len(x)).cpu().numpy()
-
-
 def _tall(title: str, target: str, rows: int, width: int, contenders: dict[str, Any], **options: Any) -> Case:
-    return Case(title, target, partial(make_array, rows, _conditioned(width), None), contenders, **options)
+    return Case(title, target, partial(make_array, rows, conditioned(width), None), contenders, **options)
 
 
 def _on_cpu(kind: str = "numpy") -> dict[str, Any]:
@@ -272,9 +236,7 @@ def _gaps(title: str, in_memory: bool) -> Case:
     return Case(title, "0.25x", make_showcase, jobs, shown_only=('missing="drop"',), needs=("showcase",))
 
 
-_ONE_OVER_J = 100 / np.arange(1, 4097)
-_CARD = {OURS: card_ours, "PyTorch": card_torch, "jax.numpy": card_jnp}
-_GPU: dict[str, Any] = {"needs": ("gpu",), "shown_only": ("jax.numpy",)}
+ONE_OVER_J = 100 / np.arange(1, 4097)
 
 CASES = {
     "tall12": _tall("fit + project, 8M x 12", "4x", 8_000_000, 12, _on_cpu()),
@@ -285,7 +247,7 @@ CASES = {
     "wide": Case(
         "randomized fit + scores, 32,768 x 4,096, rank 10",
         "4x",
-        partial(make_array, 32_768, _ONE_OVER_J, 10),
+        partial(make_array, 32_768, ONE_OVER_J, 10),
         {
             OURS: wide_ours,
             "scikit-learn randomized": partial(wide_sklearn, "randomized"),
@@ -300,26 +262,5 @@ CASES = {
         make_parquet,
         {OURS: picture_ours, "pandas + scikit-learn + Datashader": picture_peer},
         whole_process=True,
-    ),
-    "gpu12": _tall("GPU, fit + project, 100M x 12", "4x", 100_000_000, 12, _CARD, **_GPU),
-    "gpu64": _tall("GPU, fit + project, 16M x 64", "3x", 16_000_000, 64, _CARD, **_GPU),
-    "gpu365": _tall("GPU, fit + project, 4M x 365", "2x", 4_000_000, 365, _CARD, **_GPU),
-    "gpu-host": _tall(
-        "GPU, 100M x 12 from host memory and back",
-        "4x",
-        100_000_000,
-        12,
-        {OURS: partial(tall_ours, device=None), "PyTorch": partial(card_torch, from_host=True)},
-        **_GPU,
-    ),
-    "gpu-wide": Case(
-        "GPU, randomized fit + scores, 1M x 4,096, rank 10",
-        "5x",
-        partial(make_array, 1_000_000, _ONE_OVER_J, 10),
-        {
-            OURS: partial(card_ours, verb="scores", rank=10, solver="randomized", tol=1e-5),
-            "torch.pca_lowrank, 7 iterations": partial(card_lowrank, 7),
-        },
-        **_GPU,
     ),
 }

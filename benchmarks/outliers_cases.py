@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cases import OURS, Case, Job, _blocks, _conditioned
+from cases import OURS, Case, Job, _blocks, conditioned
 
 WIDTH, PLANTED = 12, 10  # One row in so many is an outlier.
 LIMIT = 67.35  # A chi-squared of 12 degrees of freedom passes it once in a billion.
@@ -12,7 +12,7 @@ LIMIT = 67.35  # A chi-squared of 12 degrees of freedom passes it once in a bill
 
 def make(folder: Path, share: float) -> np.ndarray:
     """The outliers are a second batch, 14 standard deviations off along the last component: they mask each other."""
-    x = np.concatenate(list(_blocks(max(int(200_000 * share), 2000), _conditioned(WIDTH))))
+    x = np.concatenate(list(_blocks(max(int(200_000 * share), 2000), conditioned(WIDTH))))
     values, vectors = np.linalg.eigh(np.cov(x.T))
     x[::PLANTED] += (14 * values[0] ** 0.5 * vectors[:, 0]).astype("float32")
     np.save(folder / "x.npy", x)

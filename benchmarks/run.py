@@ -26,6 +26,7 @@ import batches_cases
 import cases
 import categories_cases
 import explorer_cases
+import gpu_cases
 import outliers_cases
 import sklearn_cases
 import station_cases
@@ -42,6 +43,7 @@ _TOPICS = (
     categories_cases,
     sklearn_cases,
     explorer_cases,
+    gpu_cases,
 )
 CASES = {name: case for topic in _TOPICS for name, case in topic.CASES.items()}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cases import _ONE_OVER_J, OURS, Case, Job, _conditioned, _load, make_array
+from cases import ONE_OVER_J, OURS, Case, Job, _load, conditioned, make_array
 
 
 def fit_transform(module: str, n_components: int, folder: Path) -> Job:
@@ -30,4 +30,4 @@ def _case(rows: int, deviations: np.ndarray, n_components: int) -> Case:
     )
 
 
-CASES = {"estimator": _case(8_000_000, _conditioned(12), 2), "estimator-wide": _case(32_768, _ONE_OVER_J, 10)}
+CASES = {"estimator": _case(8_000_000, conditioned(12), 2), "estimator-wide": _case(32_768, ONE_OVER_J, 10)}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cases import OURS, Case, Job, _conditioned, make_array
+from cases import OURS, Case, Job, conditioned, make_array
 
 QUERIES, K = 256, 10
 
@@ -26,7 +26,7 @@ def _whitened(x: np.ndarray) -> np.ndarray:
 def make(folder: Path, share: float) -> np.ndarray:
     from scipy.spatial import KDTree
 
-    make_array(4_000_000, _conditioned(12), None, folder, share)
+    make_array(4_000_000, conditioned(12), None, folder, share)
     z = _whitened(np.load(folder / "x.npy").astype("float64"))
     return KDTree(z, balanced_tree=False).query(z[_queries(len(z))], K + 1)[0][:, 1:].ravel()
 
