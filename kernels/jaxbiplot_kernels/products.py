@@ -6,6 +6,8 @@ from itertools import pairwise
 import jax.numpy as jnp
 from jax import Array, lax
 
+MOST_UNROLLED = 16  # Terms.
+
 
 def contract(a: Array, b: Array, a_axis: int, b_axis: int) -> Array:
     """The product over one axis of each. Written with a transpose, it misses XLA's fast CPU kernel."""
@@ -22,7 +24,9 @@ def lane_products(a: Array, b: Array) -> Array:
 
 
 def lane_combinations(matrix: Array, rows: Array) -> Array:
-    """The matrix times a few long rows, term by term. XLA fuses that with what follows, and has nothing to pack."""
+    """The matrix times long rows. A few go term by term: XLA fuses that with what follows, and has nothing to pack."""
+    if len(rows) > MOST_UNROLLED:
+        return contract(matrix, rows, 1, 0)
     return reduce(jnp.add, (matrix[:, j, None] * row for j, row in enumerate(jnp.unstack(rows))))
 
 

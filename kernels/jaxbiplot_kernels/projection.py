@@ -11,10 +11,9 @@ from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill, freedom_lost
 from jaxbiplot_kernels.lowrank import FilledBlock
-from jaxbiplot_kernels.products import contract, lane_combinations
+from jaxbiplot_kernels.products import MOST_UNROLLED, contract, lane_combinations
 
 Results = dict[str, Array]
-_FEW = 16  # Variables. A CPU multiplies so few faster term by term than as matrices.
 
 
 class RowMap(NamedTuple):
@@ -54,7 +53,7 @@ def _measure(y: Array, axis: int, row_map: RowMap, wanted: tuple[str, ...], seen
     if ("distance" not in wanted and row_map.spread is None) or row_map.in_metric is not None:
         whitener = ()
     panels = [jnp.concatenate([row_map.axes, *whitener[:1]]), *whitener[1:]]
-    if not axis and width <= _FEW:
+    if not axis and width <= MOST_UNROLLED:
         y = lax.optimization_barrier(y)
         first, *rest = (lax.optimization_barrier(lane_combinations(p, y[width - p.shape[1] :])) for p in panels)
     else:
@@ -120,7 +119,7 @@ def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Result
 
     if isinstance(block, FilledBlock):
         return map_tiles(block, transform, block.values)
-    if block.layout.narrow and block.layout.width <= _FEW:
+    if block.layout.narrow and block.layout.width <= MOST_UNROLLED:
         return map_tiles(block.in_tiles_of(256), transform)
     return map_tiles(block.unturned() if _by_products(row_map, wanted) else block, transform)
 

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, map_tiles, reduce_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.products import contract, lane_products
+from jaxbiplot_kernels.products import contract, lane_combinations, lane_products
 
 
 class Terms(NamedTuple):
@@ -48,8 +48,9 @@ def _regress(tile: Tile, terms: Terms) -> _Rows:
     seen, size = ~jnp.isnan(values), len(terms.basis)
     y = jnp.where(seen, values - terms.offset[:, None], 0)
     pairs = (terms.probes[:, None] * terms.basis[None]).reshape(size * size, -1)
-    gram = contract(jnp.pad(pairs, ((0, 1), (0, 0)), constant_values=1), seen.astype("float64"), 1, 0)
-    right = contract(terms.probes, y, 1, 0)
+    y, flags = lax.optimization_barrier((y, seen.astype("float64")))
+    gram = lane_combinations(jnp.pad(pairs, ((0, 1), (0, 0)), constant_values=1), flags)
+    gram, right = lax.optimization_barrier((gram, lane_combinations(terms.probes, y)))
     rows = [[*(gram[size * j + k] for k in range(size)), right[j]] for j in range(size)]
     fitted = gram[-1] >= terms.least
     for k in range(size):
@@ -58,7 +59,7 @@ def _regress(tile: Tile, terms: Terms) -> _Rows:
         rows = [[a - row[k] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
         rows[k] = pivot
     effects, fitted = lax.optimization_barrier((jnp.stack([row[-1] for row in rows]), fitted))
-    return _Rows(effects, y, jnp.where(seen, y - contract(terms.basis, effects, 0, 0), 0), seen, fitted)
+    return _Rows(effects, y, jnp.where(seen, y - lane_combinations(terms.basis.T, effects), 0), seen, fitted)
 
 
 @kernel
@@ -97,7 +98,7 @@ def map_rows(block: Block, terms: Terms, *, wanted: tuple[str, ...], polar: bool
             shown[1:] = jnp.sqrt(effects[1] ** 2 + effects[2] ** 2), jnp.where(angle < 0, angle + 2 * jnp.pi, angle)
         results = {
             "coordinates": jnp.stack(shown),
-            "fitted": contract(terms.basis, effects, 0, 0) + terms.offset[:, None],
+            "fitted": lane_combinations(terms.basis.T, effects) + terms.offset[:, None],
             "residuals": jnp.where(seen, r, jnp.nan),
             "residual": jnp.sqrt(squares / observed)[None],
             "distance": jnp.sqrt(squares)[None] / terms.spread,
@@ -107,4 +108,4 @@ def map_rows(block: Block, terms: Terms, *, wanted: tuple[str, ...], polar: bool
         }
         return {name: jnp.where(fitted, results[name], jnp.nan).astype(tile.values.dtype) for name in wanted}
 
-    return map_tiles(block, transform)
+    return map_tiles(block.in_tiles_of(256) if block.layout.narrow else block, transform)
