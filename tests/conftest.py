@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Compiling is most of a run's time, so its workers, and the programs that they start, share what they compile."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        config.add_cleanup((folder := tempfile.TemporaryDirectory()).cleanup)
+        os.environ.update(JAX_COMPILATION_CACHE_DIR=folder.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
 
 
 @pytest.fixture(scope="session")
