@@ -131,7 +131,8 @@ def _assign(score: Scorer, values: np.ndarray, own: np.ndarray | None, found: np
         from_end = ((logs == top) * np.arange(count, 0, -1, dtype=np.min_scalar_type(count))).max(1)
         best[rows] = np.where(from_end, count - from_end, 0)
         if found is not None:
-            odds = np.exp(np.subtract(logs, top, out=logs), out=logs)
+            odds = np.subtract(logs, top, out=np.empty_like(logs, found.dtype))
+            np.exp(odds, out=odds)
             found[rows, 0] = posterior = 1 / odds.sum(1)
             found[rows, 1:] = odds[:, : found.shape[1] - 1] * posterior[:, None]
     if found is not None:

@@ -26,7 +26,7 @@ class Placed(NamedTuple):
 
     Attributes:
         moments: For each numeric column, of the first few coordinates and then that column.
-        totals, products: For each categorical one, those of `add_complete` for all coordinates.
+        totals, products: For each categorical one, those of `add_complete`: for all coordinates, and for the first few.
     """
 
     moments: list[Moments]
@@ -75,7 +75,7 @@ def _place(mapper: Mapper, read: Read, rank: int, pivots: np.ndarray, sizes: Seq
             padded = aligned(block.layout.rows, np.dtype("int32"))
             padded[: part.count], padded[part.count :] = numbers, -1
             given = totals[position], block, padded, np.zeros((1, dimensions)), None
-            totals[position], own = add_complete(*given, own=False, skip_gaps=True)
+            totals[position], own = add_complete(*given, own=False, skip_gaps=True, crossed=rank)
             products.append(np.asarray(own))
         lane.state = totals
         return Placed(moments, [], products)

@@ -91,9 +91,14 @@ def search(numbers: Store, na_values: Sequence[float] | None) -> Codes:
 
 def _ends(numbers: Store) -> tuple[np.ndarray, np.ndarray]:
     low = high = np.full(len(numbers.names), np.nan)
+    alike = {kind: [j for j, own in enumerate(numbers.types) if own == kind] for kind in set(numbers.types)}
     for piece in numbers.pieces(max((1 << 20) // len(low), 1)):
-        values = piece.to_numpy(np.result_type(*set(piece.types)))
-        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+        ends = np.empty((2, len(low)))
+        for kind, columns in alike.items():  # Each in its own type, since converting takes longer than the search.
+            own: Any = piece.select([piece.names[j] for j in columns]) if len(alike) > 1 else piece
+            values = own.to_numpy(kind)
+            ends[:, columns] = np.fmin.reduce(values), np.fmax.reduce(values)
+        low, high = np.fmin(low, ends[0]), np.fmax(high, ends[1])
     return low, high
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -167,9 +167,19 @@ def _find(store: Store, keys: Sequence[Key], most: int) -> list[np.ndarray]:
     found: list[list[np.ndarray]] = []
     for piece in store.pieces(_RUN):
         if len(keys) == 1 and keys[0].part is None:  # Only the rows that bring a new value need numbering.
-            piece = FrameStore(pd.Series(pd.unique(piece.column(keys[0].column))).to_frame(keys[0].column))
+            piece = FrameStore(pd.Series(_unique(piece.column(keys[0].column))).to_frame(keys[0].column))
         found = [_union([*found, _distinct(keys, piece)[1]], keys, most)]
     return found[0]
+
+
+def _unique(column: Any) -> Any:
+    """`pd.unique`, without hashing the rows that cannot bring a new value."""
+    if isinstance(column, pd.Categorical) and (head := column[:4096].unique()).notna().sum() == len(column.categories):
+        return head
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and len(column):
+        changes = np.append(True, column[1:] != column[:-1])
+        column = column[changes] if 4 * np.count_nonzero(changes) < len(column) else column
+    return pd.unique(column)
 
 
 def _union(lists: Sequence[list[np.ndarray]], keys: Sequence[Key], most: int) -> list[np.ndarray]:

@@ -35,7 +35,7 @@ def _add(sums: Sums, y: Array, weights: Array, batch: Array, pooled: Array | Non
         totals = sums[0] + lane_products(lax.optimization_barrier(members), terms)
     else:
         totals = sums[0].at[batch, : added.shape[1]].add(added, mode="promise_in_bounds", wrap_negative_indices=False)
-    weighted = weighted if pooled is None else weighted * pooled[batch]
+    weighted, y = (each[: len(sums[1])] for each in (weighted if pooled is None else weighted * pooled[batch], y))
     return totals, sums[1] + (lane_products(weighted, y) if sums[1].ndim == 3 else contract(weighted, y, 1, 1))
 
 
@@ -44,11 +44,22 @@ def _weights(values: Array, counted: Array, given: Array | None, skip_gaps: bool
     return jnp.where(counted, 1.0 if given is None else given, jnp.zeros((), "float64"))
 
 
-@partial(kernel, static_argnames=("own", "skip_gaps"), donate_argnames="totals")
+@partial(kernel, static_argnames=("own", "skip_gaps", "crossed"), donate_argnames="totals")
 def add_complete(
-    totals: Array, block: Block, batches: Array, centers: Array, pooled: Array | None, *, own: bool, skip_gaps: bool
+    totals: Array,
+    block: Block,
+    batches: Array,
+    centers: Array,
+    pooled: Array | None,
+    *,
+    own: bool,
+    skip_gaps: bool,
+    crossed: int | None = None,
 ) -> Sums:
-    """Add the rows without gaps. A single center serves all batches."""
+    """Add the rows without gaps. A single center serves all batches.
+
+    `crossed` limits the pooled products to so many variables.
+    """
     layout = block.layout
     lanes = layout.narrow and layout.width <= 16
     size = 256 if lanes else batch_size(layout, layout.width if own else 1)
@@ -62,7 +73,7 @@ def add_complete(
 
     few = lanes and not own and len(totals) <= 16  # Multiplying by their indicators then beats adding row by row.
     start = jnp.zeros((*totals.shape, size // 16)) if few else totals
-    start_products = jnp.zeros((layout.width, layout.width, *[size // 16] * lanes))
+    start_products = jnp.zeros([crossed or layout.width] * 2 + [size // 16] * lanes)
     found, products = lax.fori_loop(0, -(-block.count // size), step, (start, start_products))
     return totals + found.sum(2) if few else found, products.sum(2) if lanes else products
 
