@@ -27,7 +27,7 @@ Held = Patterns | Feed | None
 def expectation(rows: Feed, origin: np.ndarray, scale: np.ndarray, most: int, held: Held) -> Expectation:
     """The E step for the rows with 1 to `most` gaps. It reads the table each time, unless they are `held`."""
     if isinstance(held, Patterns):
-        by_pattern = from_patterns(rows, held.within(most).framed(origin, scale), most)
+        by_pattern = from_patterns(held.within(most).framed(origin, scale))
         return lambda precision: np.add(*by_pattern(precision))
     feed = held or rows
     observed: list[np.ndarray] = []  # The first step finds the part that no step changes.

@@ -4,25 +4,20 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxbiplot.engine.cluster import by_parts
-from jaxbiplot.engine.devices import choose_devices, working_on
 from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import gaps_by_row, with_gaps
 from jaxbiplot.engine.passes import finite_moments
-from jaxbiplot.engine.staging import aligned
 from jaxbiplot.tables.arrays import ArrayStore
-from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import FLOAT64
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.census import Census
 from jaxbiplot_kernels.moments import Moments, merge
-from jaxbiplot_kernels.patterns import add_patterns, expect_patterns, triangle
+from jaxbiplot_kernels.patterns import add_patterns, triangle
 
 MOST_FOR_PATTERNS = 13  # Up to this many variables, every possible pattern of gaps gets moments of its own.
-_BATCH = 128
 
 
 class Patterns(NamedTuple):
@@ -134,20 +129,30 @@ def stand_ins(feed: Feed, origin: np.ndarray, most: int) -> Feed:
     return Feed(Table(ArrayStore(rows, None, names), names, feed.table.name), feed.device, shares)
 
 
-def from_patterns(feed: Feed, patterns: Patterns, most: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """An `Expectation` in two parts: the second moments of the filled rows, and their gaps' conditional covariances."""
-    (count, width), totals = patterns.missing.shape, patterns.totals
-    batches, room = -(-count // _BATCH), max(1 << width, _BATCH)
-    triangles = aligned(room * totals.shape[1], totals.dtype).reshape(room, -1)  # Only the first batches are read.
-    missing, observed = np.zeros((room, width), bool), totals.sum(0)[patterns.places]
-    triangles[:count], triangles[count : batches * _BATCH], missing[:count] = totals, 0, patterns.missing
-    device = choose_devices("cpu")[0] if isinstance(feed.table.numbers, PartitionedStore) else feed.homes()[0]
-    with working_on(device):
-        batched = jax.device_put([each.reshape(-1, _BATCH, each.shape[1]) for each in (triangles, missing)])
+def from_patterns(patterns: Patterns) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+    """An `Expectation` in two parts: the second moments of the filled rows, and their gaps' conditional covariances.
+
+    Filling is linear in y, so each pattern's second moments serve for its rows. Compiling this would take longer than
+    hundreds of steps do on the host.
+    """
+    size, places, counts = len(patterns.origin) + 1, patterns.places, patterns.missing.sum(1)
+    observed, groups = patterns.totals.sum(0)[places], []
+    for count in np.unique(counts):
+        gaps = np.nonzero(patterns.missing[own := counts == count])[1].reshape(-1, count)
+        pairs, chosen = gaps[:, :, None] * size + gaps[:, None], np.eye(size).take(gaps.ravel(), 1)
+        groups.append((gaps, pairs, chosen, patterns.totals[own].take(places, 1)))
+
+    def summed(pairs: np.ndarray, among_gaps: np.ndarray) -> np.ndarray:
+        return np.bincount(pairs.ravel(), among_gaps.ravel(), size * size).reshape(size, size)
 
     def expect(precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with working_on(device):
-            added, unknown = np.asarray(expect_patterns(*batched, batches, precision, slots=most))
-        return observed + added, unknown
+        added, unknown = np.zeros((2, size, size))
+        for gaps, pairs, chosen, second in groups:
+            covariance = np.linalg.inv(precision.take(pairs))
+            filling = covariance @ (-precision).take(gaps, 0)
+            with_seen = filling @ second
+            added += chosen @ with_seen.reshape(-1, size) + summed(pairs, with_seen @ filling.mT) / 2
+            unknown += summed(pairs, covariance * second[:, -1:, -1:]) / 2
+        return observed + added + added.T, unknown + unknown.T
 
     return expect

@@ -176,7 +176,7 @@ def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Ca
     origins = np.where(complete.counts[:, None] > 0, complete.means, complete.origin)
     patterns, counts = sum_patterns(feed, batching, origins, most)
     expectations = [
-        from_patterns(feed, Patterns.of(origin, totals).framed(origin, scale), most)
+        from_patterns(Patterns.of(origin, totals).framed(origin, scale))
         for origin, totals in zip(origins, patterns, strict=True)
     ]
 

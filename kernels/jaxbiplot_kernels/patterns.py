@@ -1,18 +1,14 @@
-"""Sums of rows by their pattern of gaps, and the E step of EM from those sums. See `gaps` for y."""
+"""Sums of rows by their pattern of gaps. See `gaps` for y."""
 
 from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxbiplot_kernels.blocks import Block, fold_batches
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import add_rows, batch_size, locate, pack_gaps, row_weights, standardize
-from jaxbiplot_kernels.products import contract
-
-_times = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+from jaxbiplot_kernels.gaps import add_rows, batch_size, pack_gaps, row_weights, standardize
 
 
 def triangle(width: int) -> int:
@@ -49,30 +45,3 @@ def add_patterns(
         return add_rows(totals, pattern, products), ends
 
     return fold_batches(index, count, batch_size(block.layout, 16), step, sums)
-
-
-@partial(kernel, static_argnames="slots")
-def expect_patterns(triangles: Array, missing: Array, batches: Array, precision: Array, *, slots: int) -> Array:
-    """What the gaps add to the second moments, from each pattern's own: filling is linear in y, so rows aren't needed.
-
-    The first matrix is what their expectations add, and the second the sum of their conditional covariances.
-    `triangles` and `missing` are batches x patterns x whatever a pattern has. The first `batches` are used.
-    """
-    size = precision.shape[1]
-    square = np.zeros((size, size), int)
-    square[np.triu_indices(size)] = np.arange(triangles.shape[-1])
-
-    def step(number: Array, added: Array) -> Array:
-        second = triangles[number][:, np.maximum(square, square.T)]
-        gaps = locate(missing[number].T, precision, slots)
-        covariance = jnp.moveaxis(gaps.covariance, -1, 0)
-        chosen = (gaps.variable.T[..., None] == jnp.arange(size, dtype="int32")).astype("float64")
-        filling = -_times(covariance, precision.at[gaps.variable.T].get(mode="clip"))
-        with_seen = _times(filling, second)
-        among_gaps = jnp.concatenate([_times(with_seen, filling.mT), second[:, -1:, -1:] * covariance], 1)
-        expected, unknown = jnp.split(0.5 * _times(among_gaps, chosen), 2, 1)
-        halves = jnp.concatenate([with_seen + expected, unknown], 2)
-        return added + contract(halves.reshape(-1, 2 * size), chosen.reshape(-1, size), 0, 0)
-
-    added = lax.fori_loop(0, batches, step, jnp.zeros((2 * size, size))).reshape(2, size, size)
-    return added + added.mT
