@@ -165,3 +165,9 @@ def test_rows_of_whole_numbers_are_enumerated(rows):
     numbers, distinct = enumerate_rows(frame)
     assert len(distinct) == len(set(rows))
     assert distinct[numbers].tolist() == rows * 20
+
+
+@pytest.mark.parametrize("shape", [(60, 5), (60, 40), (1500, 40)])
+def test_a_frame_of_numbers_held_as_objects(shape):
+    x = planted(*shape)
+    assert jb.pca(pd.DataFrame(x.astype(object))).eigenvalues == pytest.approx(jb.pca(x).eigenvalues)

@@ -25,12 +25,18 @@ def _types(frame: pd.DataFrame) -> tuple[np.dtype[Any] | None, ...]:
 
 
 def _arrays(frame: pd.DataFrame) -> list[Any]:
-    """The columns, or all as one matrix if they are many and alike: cutting these costs far less than `iloc`."""
-    if frame.shape[1] > 32 and len(kinds := set(frame.dtypes)) == 1 and isinstance(kinds.pop(), np.dtype):
-        first, last = (frame.iloc[:, k].to_numpy() for k in (0, -1))
-        if first.base is not None and first.base is last.base:  # Otherwise `to_numpy` would copy them.
-            return [frame.to_numpy()]
+    """The columns, or all as one matrix if they are alike, and many or short: cutting these costs less than `iloc`."""
+    short = len(frame) <= 1024
+    kind, *others = set(frame.dtypes) if frame.shape[1] > (2 if short else 32) else [None]
+    if not others and isinstance(kind, np.dtype) and kind.kind in "fiub" and (short or _in_one_block(frame)):
+        return [frame.to_numpy()]
     return [column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array for _, column in frame.items()]
+
+
+def _in_one_block(frame: pd.DataFrame) -> bool:
+    """Otherwise `to_numpy` would copy it."""
+    first, last = (frame.iloc[:, k].to_numpy() for k in (0, -1))
+    return first.base is not None and first.base is last.base
 
 
 class FrameStore(Piece):
