@@ -77,6 +77,10 @@ class Part:
     beside: Piece | None  # The same rows of other columns.
     lane: Lane
 
+    def fetch(self, results: Any) -> Any:
+        """A pytree of arrays, on the host. An accelerator sends them all before any is waited for."""
+        return jax.device_get(results) if self.block.layout.at_once else jax.tree.map(np.asarray, results)
+
 
 class Merged:
     """The results of the blocks so far, merged in the order that they are added."""
@@ -207,7 +211,7 @@ class Feed:
     ) -> Any:
         """The results of `work` for all blocks, brought to the host and merged in row order."""
         merged = Merged(merge)
-        self.run(lambda *args: jax.tree.map(np.asarray, work(*args)), *constants, collect=merged.add, **options)
+        self.run(lambda part, *given: part.fetch(work(part, *given)), *constants, collect=merged.add, **options)
         return merged.value
 
     def sum_lanes(self, work: Callable[..., Any], *constants: Any, **options: Any) -> np.ndarray:

@@ -43,7 +43,7 @@ def _begins_with_gaps(block: Block) -> bool:
 
 def finite_moments(feed: Feed, part: Part, *arguments: Any, **options: Any) -> Moments:
     """`block_moments`, on the host."""
-    found = Moments._make(map(np.asarray, moments.block_moments(part.block, *arguments, **options)))
+    found = part.fetch(moments.block_moments(part.block, *arguments, **options))
     if not np.isfinite(found.summed).all():
         name = feed.table.variables[np.isfinite(found.summed).argmin()]
         raise NotFiniteError(f"Column {name!r} holds numbers too large to square. Rescale it, or set na_values=.")

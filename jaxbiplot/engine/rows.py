@@ -21,7 +21,7 @@ from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank, fill_block
-from jaxbiplot_kernels.projection import Results, RowMap, project, project_gaps
+from jaxbiplot_kernels.projection import Results, RowMap, join_rows, project, project_gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +117,13 @@ class Mapper:
 
     def _device_array(self, wanted: tuple[str, ...], vector: bool, device: Any) -> Any:
         def use(part: Part, results: Results) -> Any:
-            values = jnp.concatenate([results[name] for name in wanted])[:, : part.count]
-            return jax.device_put(values[0] if vector else values.T, device)
+            own = [results[name] for name in wanted]
+            return own if part.lane.stage.device == device else jax.device_put(own, device), part.count
 
         blocks: list[Any] = []
         self.run(wanted, use, "Rows", collect=blocks.append)
         with working_on(device):
-            return jnp.concatenate(blocks)
+            return join_rows(*zip(*blocks, strict=True), vector)
 
     def stream(self, wanted: tuple[str, ...], beside: Store | None, write: Callable[..., None]) -> None:
         """Call `write(results, the same rows of beside)` for each block, in row order."""

@@ -1,5 +1,6 @@
 """A fit's map of a row: its coordinates, standardized distance, predictivity and fitted values."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -151,3 +152,10 @@ def project_gaps(
         )
 
     return fold_batches(index, count, batch_size(block.layout, slots), step, results)
+
+
+@partial(kernel, static_argnames=("counts", "vector"))
+def join_rows(blocks: Sequence[Sequence[Array]], counts: tuple[int, ...], vector: bool) -> Array:
+    """The results of all blocks side by side, a row for each of their first `counts` units."""
+    parts = [jnp.concatenate(results)[:, :count] for results, count in zip(blocks, counts, strict=True)]
+    return jnp.concatenate([part[0] if vector else part.T for part in parts])
