@@ -68,7 +68,7 @@ def pytorch(folder: Path, from_host: bool = False) -> Job:
         eigenvalues, results = whole_array(torch, x.to(device))
         for result in results if from_host else ():
             result.cpu()
-        return eigenvalues.cpu().numpy()
+        return eigenvalues.cpu().numpy()  # This waits for all the work queued before it.
 
     return job
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from jaxbiplot.engine.cluster import gather
@@ -57,7 +56,7 @@ def _search(mapper: Mapper, k: int, rankings: Sequence[Ranking]) -> list[Ranked]
         def first_of(ranking: Ranking, freedom: float) -> Ranked:
             if freedom == usual:
                 found = top_k(results[ranking.by], results["freedom"], usual, part.count, k=size, sign=ranking.sign)
-                return jax.device_get(found)
+                return part.fetch(found)
             values = np.fmax(ranking.sign * np.asarray(results[ranking.by])[0].take(rows := others[freedom]), -np.inf)
             first = np.flatnonzero(values >= np.partition(values, -k)[-k]) if len(rows) > k else np.arange(len(rows))
             first = first[np.argsort(-values[first], kind="stable")[:k]]

@@ -69,7 +69,7 @@ def _place(mapper: Mapper, read: Read, rank: int, pivots: np.ndarray, sizes: Seq
             both[rank, : part.count] = column
             origin = np.append(np.zeros(rank), pivot)
             found = block_moments(_as_block(part, both), origin, dtype=FLOAT64, skip_gaps=True)
-            moments.append(Moments._make(map(np.asarray, found)))
+            moments.append(part.fetch(found))
         totals: Any = lane.state or [np.zeros((height(size), dimensions + 2)) for size in sizes]
         for position, numbers in enumerate(categories):
             padded = aligned(block.layout.rows, np.dtype("int32"))

@@ -117,8 +117,7 @@ class Mapper:
 
     def _device_array(self, wanted: tuple[str, ...], vector: bool, device: Any) -> Any:
         def use(part: Part, results: Results) -> Any:
-            own = [results[name] for name in wanted]
-            return own if part.lane.stage.device == device else jax.device_put(own, device), part.count
+            return jax.device_put([results[name] for name in wanted], device), part.count
 
         blocks: list[Any] = []
         self.run(wanted, use, "Rows", collect=blocks.append)

@@ -84,7 +84,7 @@ def _invert(matrices: Array, most: Any) -> Array:
     return -lax.fori_loop(0, most, sweep, (matrices, matrices[0]))[0]
 
 
-def locate(missing: Array, precision: Array, slots: int, narrow: bool = False) -> Gaps:
+def locate(missing: Array, precision: Array, slots: int, narrow: bool) -> Gaps:
     """List the gaps that `missing`, variables x units, marks. No unit may have more gaps than `slots`."""
     (width, units), words = missing.shape, pack_gaps(missing, narrow)
     first = _BITS * jnp.arange(len(words), dtype="int32")[:, None]
