@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxbiplot_kernels.blocks import Block, fold_batches
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill, row_weights
-from jaxbiplot_kernels.products import contract, lane_products
+from jaxbiplot_kernels.products import LANE_TILE, LANES, contract, from_ring, lane_products, ring_products
 
 Sums = tuple[Array, Array]
 
@@ -36,12 +36,12 @@ def _add(sums: Sums, y: Array, weights: Array, batch: Array, pooled: Array | Non
     else:
         totals = sums[0].at[batch, : added.shape[1]].add(added, mode="promise_in_bounds", wrap_negative_indices=False)
     weighted, y = (each[: len(sums[1])] for each in (weighted if pooled is None else weighted * pooled[batch], y))
-    return totals, sums[1] + (lane_products(weighted, y) if sums[1].ndim == 3 else contract(weighted, y, 1, 1))
+    return totals, sums[1] + (ring_products(weighted, y) if sums[1].ndim == 3 else contract(weighted, y, 1, 1))
 
 
 def _weights(values: Array, counted: Array, given: Array | None, skip_gaps: bool) -> Array:
     counted &= ~jnp.isnan(values).any(0) if skip_gaps else True
-    return jnp.where(counted, 1.0 if given is None else given, jnp.zeros((), "float64"))
+    return lax.optimization_barrier(jnp.where(counted, 1.0 if given is None else given, jnp.zeros((), "float64")))
 
 
 @partial(kernel, static_argnames=("own", "skip_gaps", "crossed"), donate_argnames="totals")
@@ -62,7 +62,7 @@ def add_complete(
     """
     layout = block.layout
     lanes = layout.narrow and layout.width <= 16
-    size = 256 if lanes else batch_size(layout, layout.width if own else 1)
+    size = LANE_TILE if lanes else batch_size(layout, layout.width if own else 1)
     block = replace(block, layout=layout._replace(tile=size))
 
     def step(number: Array, sums: Sums) -> Sums:
@@ -72,10 +72,11 @@ def add_complete(
         return _add(sums, values - (centers if len(centers) == 1 else centers[batch]).T, weights, batch, pooled, own)
 
     few = lanes and not own and len(totals) <= 16  # Multiplying by their indicators then beats adding row by row.
-    start = jnp.zeros((*totals.shape, size // 16)) if few else totals
-    start_products = jnp.zeros([crossed or layout.width] * 2 + [size // 16] * lanes)
+    start = jnp.zeros((*totals.shape, LANES)) if few else totals
+    side = crossed or layout.width
+    start_products = jnp.zeros((side, side // 2 + 1, LANES) if lanes else (side, side))
     found, products = lax.fori_loop(0, -(-block.count // size), step, (start, start_products))
-    return totals + found.sum(2) if few else found, products.sum(2) if lanes else products
+    return totals + found.sum(2) if few else found, from_ring(products) if lanes else products
 
 
 @partial(kernel, static_argnames=("size", "skip_gaps"), donate_argnames="totals")

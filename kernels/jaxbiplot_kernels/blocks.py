@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxbiplot_kernels.compiling import kernel
+from jaxbiplot_kernels.products import LANE_TILE, LANES
 
 MOST_NARROW = 32  # Variables.
 
@@ -90,11 +91,13 @@ class Tile:
         return self.thin(jnp.add, self.per_unit(vector))
 
     def thin(self, operation: Callable[[Array, Array], Array], values: Array, *start: Any) -> Array:
-        """Combine units sixteen at a time, leaving the rest of the reduction to the end of the block.
+        """Combine up to sixteen units at a time, leaving the rest of the reduction to the end of the block.
 
         XLA vectorizes this elementwise form on a CPU, and does not vectorize a reduction down a few columns.
         """
-        return reduce(operation, jnp.split(values, min(16, values.shape[self.unit_axis]), self.unit_axis), *start)
+        units = values.shape[self.unit_axis]
+        terms = units // LANES if self.unit_axis and units == LANE_TILE else min(16, units)
+        return reduce(operation, jnp.split(values, terms, self.unit_axis), *start)
 
 
 @jax.tree_util.register_dataclass
@@ -168,8 +171,10 @@ class Block:
         valid = jnp.arange(size, dtype="int32") < jnp.int32(self.count - start)
         values = self.cut(start, size)
         if self.layout.narrow and not self.layout.by_column:
-            # Left to itself, XLA would transpose within every later step, and slowly, from the uncut block.
-            values = lax.optimization_barrier(lax.optimization_barrier(values).T.ravel()).reshape(-1, size)
+            # Left to itself, XLA would transpose within every later step, and slowly, from the uncut block. Both
+            # copies are flat, since a loop over short rows goes cell by cell.
+            values = lax.optimization_barrier(values.ravel()).reshape(values.shape)
+            values = lax.optimization_barrier(values.T.ravel()).reshape(-1, size)
         short_rows = self.layout.short_rows and not self.unit_axis
         return Tile(values, valid, weights, self.unit_axis, self.first_tile + number, short_rows)
 

@@ -18,7 +18,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Layout, entry, fold_batches, short_sum
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.products import contract
+from jaxbiplot_kernels.products import contract, rows_of
 
 
 class Normal(NamedTuple):
@@ -111,10 +111,6 @@ def freedom_lost(gaps: Gaps, products: Array) -> Array:
     pairs = rows_of(products.ravel(), gaps.variable[:, None] * width + gaps.variable[None])
     lost = jnp.round(short_sum(short_sum(pairs * gaps.covariance, 0), 0)).astype("int32")
     return jnp.minimum(lost, short_sum((gaps.variable < width).astype("int32"), 0))
-
-
-def rows_of(array: Array, numbers: Any) -> Array:
-    return array.at[numbers].get(mode="clip", wrap_negative_indices=False)
 
 
 def add_rows(array: Array, numbers: Array, rows: Array) -> Array:

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, larger, reduce_tiles, smaller
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.products import contract, lane_products, panels
+from jaxbiplot_kernels.products import LANE_TILE, contract, from_ring, panels, ring_products
 
 
 class Moments(NamedTuple):
@@ -52,8 +52,12 @@ def deviations(tile: Tile, origin: Array, skip_gaps: bool) -> tuple[Array, Array
     counted = tile.counted
     if skip_gaps:
         counted &= ~jnp.isnan(tile.values).any(tile.variable_axis)
+    weights = jnp.where(counted, 1 if tile.weights is None else tile.weights, 0)
+    weights = weights.astype(origin.dtype) if tile.weights is None else weights
+    if skip_gaps or tile.weights is not None:  # Once a row: flags of a byte would be widened again for every cell.
+        counted = (weights := lax.optimization_barrier(weights)) > 0
     y = jnp.where(tile.per_unit(counted), tile.values.astype(origin.dtype) - tile.per_variable(origin), 0)
-    return y, counted, jnp.where(counted, 1 if tile.weights is None else tile.weights, 0).astype(origin.dtype)
+    return y, counted, weights.astype(origin.dtype)
 
 
 def _dither(tile: Tile, dtype: Any) -> Array:
@@ -83,10 +87,14 @@ def block_moments(
     width, axis = block.layout.width, block.unit_axis
     lanes = block.layout.narrow and (diagonal or dtype == "float64")
     if lanes or (diagonal and not axis):  # With no matrix product to feed, short tiles stay in a nearer cache.
-        block = block.in_tiles_of(256 if lanes else 16 if width >= 256 else 128)
+        block = block.in_tiles_of(LANE_TILE if lanes else 16 if width >= 256 else 128)
     center = (typical_row(block) if origin is None else origin).astype(dtype)
     # A narrow product wastes vector lanes, so rows are laid side by side in pairs and the halves added afterwards.
     pack = 2 if width <= 16 and axis == 0 else 1
+
+    def once(values: Array) -> Array:
+        """XLA would work them out again within each sum along the lanes."""
+        return lax.optimization_barrier(values) if lanes else values
 
     def measure(tile: Tile) -> tuple[Any, Any, Any]:
         y, counted, weights = deviations(tile, center, skip_gaps)
@@ -94,27 +102,24 @@ def block_moments(
         y *= gain
         if whitener is not None:
             y = contract(whitener, y, 1, 0) if axis else contract(y, whitener, 1, 1)
-        weighted = y if tile.weights is None else y * tile.per_unit(weights)
+        y = once(y)
+        weighted = y if tile.weights is None else once(y * tile.per_unit(weights))
         if diagonal:
             products = [tile.thin(jnp.add, weighted * y)]
         elif lanes:
-            y, weighted = (
-                lax.optimization_barrier((y, weighted)) if weighted is not y else (lax.optimization_barrier(y),) * 2
-            )
-            products = [lane_products(weighted[a:b], y[a:]) for a, b in panels(width, lanes=True)]
+            products = [ring_products(weighted, y)]
         else:
             left, right = (weighted, y) if axis else (a.reshape(-1, pack * width) for a in (weighted, y))
             part = partial(lax.slice_in_dim, axis=tile.variable_axis)
             products = [contract(part(left, a, b), part(right, a, None), axis, axis) for a, b in panels(pack * width)]
         # A typical row lies within the block's range. Another origin may not, so its zeros must stay out of the range.
-        lows = highs = y
-        totals = None
+        ranged, totals = y, None
         if origin is not None or tile.weights is not None:
-            lows, highs = (jnp.where(tile.per_unit(counted), y, bound) for bound in (jnp.inf, -jnp.inf))
-            totals = tile.thin_units(counted.astype("int32")), tile.thin_units(weights)
+            ranged = once(jnp.where(tile.per_unit(counted), y, jnp.nan))
+            totals = tile.thin_units(once(counted.astype(dtype))), tile.thin_units(weights)
         undo = 1 / gain.astype("float64")
         sums = totals, tile.thin(jnp.add, weighted) * undo, [product * (undo * undo) for product in products]
-        return sums, tile.thin(smaller, lows) * (1 / gain), tile.thin(larger, highs) * (1 / gain)
+        return sums, tile.thin(smaller, ranged, jnp.inf) * (1 / gain), tile.thin(larger, ranged, -jnp.inf) * (1 / gain)
 
     (totals, sums, products), lows, highs = reduce_tiles(block, measure)
     count, weight = (each.sum() for each in totals or (jnp.float64(block.count),) * 2)
@@ -124,7 +129,7 @@ def block_moments(
         summed = products[0].sum(axis)
         scatter = summed - total * shift
     else:
-        products = [panel.sum(2) for panel in products] if lanes else products
+        products = [from_ring(*products)] if lanes else products
         upper = jnp.concatenate([jnp.pad(panel, ((0, 0), (pack * width - panel.shape[1], 0))) for panel in products])
         upper = upper[:width, :width] + upper[width:, width:] if pack == 2 else upper
         summed = jnp.diag(upper)

@@ -8,8 +8,8 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, short_sum, smaller
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate, rows_of
-from jaxbiplot_kernels.products import contract
+from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate
+from jaxbiplot_kernels.products import contract, rows_of
 
 QUERIES = 256  # Screened together.
 FEW = 16  # Queries that are measured together against rows with gaps.
