@@ -4,7 +4,9 @@ import json
 import sys
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import jaxbiplot as jb
@@ -17,6 +19,7 @@ _FORMATS = {"output": _FIGURES, "scree": _FIGURES, "maps": _FIGURES, "export": (
 _FORMATS |= {"h_plots": _FIGURES, "spread_level": _FIGURES}
 _FORMATS |= {"loading_plot": _FIGURES, "block_plot": _FIGURES}
 _PAGES = (".html", ".htm")
+_LONG = 1_000_000  # Rows.
 _READ = "na_values where sheet stations keep_estimated keep_flagged units area_weights client"
 _PIVOT = "into values station time element combine coverage date_format"
 FIT = "weights column_weights transform anomalies missing min_observed "
@@ -95,7 +98,15 @@ def open_table(options: Options, fit: "jb.Fit | None" = None) -> "jb.Table":
         )
     if table.grid is None and ("maps" in options or options.get("export", Path()).suffix.lower() == ".nc"):
         raise ValueError(f"{table.name} is not a grid, so it has no maps to draw or to write as NetCDF.")
+    if options.get("output", Path()).suffix.lower() in _FIGURES + _PAGES and table.n_rows > _LONG:
+        Thread(target=_load_drawing).start()
     return table
+
+
+def _load_drawing() -> None:
+    """These imports take seconds, which can pass while a long table is fitted."""
+    for name in "jaxbiplot.plots.biplot", "datashader":
+        import_module(name)
 
 
 def _read(options: Options) -> None:

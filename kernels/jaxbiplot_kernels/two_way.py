@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Tile, map_tiles, reduce_tiles, short_sum
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.products import contract, lane_combinations, lane_products
+from jaxbiplot_kernels.products import LANE_TILE, contract, lane_combinations, lane_products
 
 
 class Terms(NamedTuple):
@@ -71,17 +71,18 @@ def sum_rows(block: Block, terms: Terms) -> Sums:
 
     def measure(tile: Tile) -> tuple[Sums, None, None]:
         rows = _regress(tile, terms)
-        used = tile.counted & rows.fitted
+        used = lax.optimization_barrier((tile.counted & rows.fitted).astype("float64")) > 0
         effects, y, r, seen = (jnp.where(used, each, 0.0).astype("float64") for each in rows[:4])
         x = jnp.concatenate([used[None].astype("float64"), effects])
         weighted = x if tile.weights is None else x * jnp.where(used, tile.weights, 0)
+        y, r = lax.optimization_barrier((y, r))
         gram = products((weighted[:, None] * x[None]).reshape(len(x) ** 2, -1), seen)
         squares = (products(weighted[:1], each)[0] for each in (r * r, y, y * y))
         counts = jnp.stack([products(x[:1], x[:1])[0, 0], products(x[:1], seen)[0].sum(0)])
         gram, totals = gram.reshape(len(x), len(x), *gram.shape[1:]), products(x[:1], weighted)[0]
         return Sums._make([gram, products(weighted, r), *squares, totals, counts]), None, None
 
-    return Sums._make(each.sum(-1) for each in reduce_tiles(block.in_tiles_of(256) if lanes else block, measure)[0])
+    return Sums._make(each.sum(-1) for each in reduce_tiles(block.in_tiles_of(LANE_TILE) if lanes else block, measure)[0])
 
 
 @partial(kernel, static_argnames=("wanted", "polar"))
