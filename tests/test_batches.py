@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import jaxbiplot as jb
 from batch_data import NAMES, as_frame, canonical, grouped, network
-from jaxbiplot.methods import within
+from jaxbiplot.methods import within_gaps
 from oracle import aligned, planted, punched
 
 DECADES = {"groups": "year", "periods": 10}
@@ -99,6 +99,22 @@ def test_gaps_are_fitted_by_maximum_likelihood(gappy):
     own = plain_em(x[labels == 3], labels[labels == 3] * 0)[1]
     assert_allclose(jb.batches(x, labels).covariances[3] * (1 - 1 / (labels == 3).sum()), own, atol=1e-8)
     assert_allclose(jb.manova(fit).tests, jb.manova(jb.cva(x, labels, missing="drop")).tests, rtol=1e-8)
+
+
+@pytest.mark.parametrize("selective", [False, True])
+def test_a_sparse_variable_is_fitted_by_its_regression_within_the_groups(selective):
+    x, labels = planted(6000, 5), np.arange(6000) % 3
+    seen = x[:, 1] > np.quantile(x[:, 1], 0.9) if selective else np.arange(6000) < 45
+    x += labels[:, None]
+    x[~seen, 0] = np.nan
+    others = np.column_stack([x[:, 1:], np.eye(3)[labels]])
+    slopes, squares, *_ = np.linalg.lstsq(others[seen], x[seen, 0])
+    fitted = (others @ slopes).reshape(-1, 3)
+    found = jb.cva(x, labels).batches
+    assert_allclose(found.means[:, 0], fitted.mean(0), atol=1e-7)
+    assert found.within.scatter[0, 0] / 6000 == pytest.approx(fitted.var(0).mean() + squares[0] / seen.sum(), rel=1e-7)
+    slopes = np.linalg.lstsq(others[seen & (labels == 0), :5], x[seen & (labels == 0), 0])[0]
+    assert jb.batches(x, labels).means[0, 0] == pytest.approx((others[::3, :5] @ slopes).mean(), abs=1e-7)
 
 
 def test_a_row_with_gaps_is_judged_by_its_observed_cells(gappy):
@@ -284,8 +300,8 @@ def test_gaps_summed_by_pattern_give_what_their_rows_do(small_blocks, monkeypatc
     x = punched(planted(3000, 5, offset=288) + 1e3 * random.standard_normal((4, 5))[labels], 0.15)
     x[labels == 3, 2], labels = np.nan, np.where(np.arange(3000) % 40, labels, np.nan)
     by_row = jb.batches(x, labels, **options).within
-    monkeypatch.setattr(within, "_ROWS_A_PATTERN", 1e-9)
-    monkeypatch.setattr(within, "sum_gaps", None)
+    monkeypatch.setattr(within_gaps, "_ROWS_A_PATTERN", 1e-9)
+    monkeypatch.setattr(within_gaps, "sum_gaps", None)
     by_pattern = jb.batches(x, labels, **options).within
     assert by_pattern.counts.tolist() == by_row.counts.tolist() and by_pattern.unobserved == by_row.unobserved == 1
     assert_allclose(by_pattern.weights, by_row.weights, rtol=1e-12)

@@ -1,4 +1,8 @@
-"""Longer steps for EM. Its state is a covariance matrix with the mean as a last column."""
+"""Longer steps for EM, and when to stop them.
+
+The state is a covariance matrix with the mean as a further column, for variables of about unit variance. Any columns
+after that are extrapolated along with it.
+"""
 
 import numpy as np
 
@@ -18,26 +22,34 @@ def exceeds(matrix: np.ndarray, floor: float) -> bool:
 
 
 class Accelerator:
-    """`shares` are of the rows that observe each variable that `varies`. Add each step's size to `changes`."""
+    """`shares` are of the rows that observe each variable that `varies`."""
 
-    def __init__(self, varies: np.ndarray, shares: np.ndarray):
-        self.used = np.ix_(varies, np.append(varies, True))
-        self.changes: list[float] = []
-        self._varies, self._shares, self._anderson, self._steps = varies, shares, _Anderson(), 0
+    def __init__(self, varies: np.ndarray, shares: np.ndarray, tolerance: float):
+        self.settled = False
+        self._used = np.ix_(varies, np.append(varies, True))
+        self._changes: list[float] = []
+        self._varies, self._shares, self._tolerance = varies, shares, tolerance
+        self._anderson, self._steps = _Anderson(), 0
         self._may_guess, self._guessed = shares.min() >= 0.5, False
 
-    @property
-    def stalled(self) -> bool:
-        return min(self.changes[-_MEMORY:]) > min(self.changes[:-_MEMORY], default=np.inf) / 2
+    def advance(self, state: np.ndarray, stepped: np.ndarray) -> np.ndarray:
+        """The next state, given where EM would go from this one. It is just that, once it has `settled`."""
+        before, after, changes = state[self._used], stepped[self._used], self._changes
+        axes = np.linalg.eigh(after[:, :-1])
+        change, rounding = _whitened_change(before, after, *axes)
+        changes.append(change)
+        stalled = self.settled or min(changes[-_MEMORY:]) > min(changes[:-_MEMORY], default=np.inf) / 2
+        small = change <= self._tolerance or (change <= rounding and stalled)
+        self.settled = small and not _vanishing(before, axes[0])
+        return stepped if self.settled else self._lengthen(state, stepped, axes)
 
-    def propose(self, state: np.ndarray, stepped: np.ndarray, axes: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """The next state, given where EM would go from this one, and the `eigh` of the covariances there."""
-        used, change = self.used, self.changes[-1]
+    def _lengthen(self, state: np.ndarray, stepped: np.ndarray, axes: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        used, change = self._used, self._changes[-1]
         self._steps += 1
-        if change > 100 * min(self.changes):  # A sparse variable's rows may say more than their number suggests.
-            self._shares, self.changes, self._may_guess = np.minimum(2 * self._shares, 1), [change], False
+        if change > 100 * min(self._changes):  # A sparse variable's rows may say more than their number suggests.
+            self._shares, self._changes, self._may_guess = np.minimum(2 * self._shares, 1), [change], False
         if self._guessed and self._may_guess:
-            self._may_guess = change < self.changes[-2] / 2
+            self._may_guess = change < self._changes[-2] / 2
         if (guess := self._may_guess and change < 0.5) != self._guessed:
             self._anderson, self._guessed = _Anderson(), guess  # Its steps were of another kind.
         if guess:
@@ -45,6 +57,26 @@ class Accelerator:
         elif self._steps >= _WARM_UP and self._shares.min() < 0.25:
             stepped[used] += _overshoot(state[used], stepped[used], self._shares)
         return self._anderson.propose(state, stepped, change, self._varies)
+
+
+def _whitened_change(
+    before: np.ndarray, after: np.ndarray, values: np.ndarray, vectors: np.ndarray
+) -> tuple[float, float]:
+    """The largest change relative to the spread in its own direction, so that small eigenvalues converge too.
+
+    Also the most that rounding could account for. With collinear variables, the steps stall below that.
+    """
+    # A direction of almost no variance is known only to the precision that its inverse allows.
+    whitener = vectors.T / np.sqrt(np.maximum(values, 1e-3 if values[0] > 1e-6 else 1))[:, None]
+    change = whitener @ (after - before)
+    largest = max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max())
+    return float(largest), 1e-13 / max(values[0], 1e-7)
+
+
+def _vanishing(before: np.ndarray, new: np.ndarray) -> bool:
+    """Whether a tiny eigenvalue is still falling. Stopping then would count a collinear direction in the rank."""
+    old = np.linalg.eigvalsh(before[:, :-1])
+    return bool(((new > NOISE / 10) & (new < 0.999 * old)).any())
 
 
 def _overshoot(before: np.ndarray, after: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from jaxbiplot.methods.storable import storable
 from jaxbiplot.methods.summary import account_notes, first_rows, what_was_read
 from jaxbiplot.methods.transforms import with_recipe
 from jaxbiplot.methods.within import Within, take_within, within_points
+from jaxbiplot.methods.within_gaps import fit_within
 from jaxbiplot.summaries import Column, Listing, Summarized, Summary, listing
 from jaxbiplot.tables.batching import GIVEN, Batching, batch_keys, find_batches
 from jaxbiplot.tables.reading import as_list, read
@@ -231,7 +232,9 @@ def gather(
 
     pooled = None if pool is None else np.isin(np.arange(len(batching)), batching.positions(as_list(pool)))
     with quiet_blas(len(table.variables)):
-        within, evidence = take_within(prepared, batching, pooled, own)
+        within = evidence = take_within(prepared, batching, pooled, own)
+        if prepared.account.with_gaps:
+            within = fit_within(prepared, batching, evidence)
     if points is not None:
         spent = 0 if points.strata is None else int(points.strata.max())
         evidence = within_points(points.values, points.numbers, within.pooled, points.unit, spent)

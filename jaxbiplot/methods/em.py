@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxbiplot.engine.expecting import expectation
-from jaxbiplot.methods.acceleration import NOISE, RIDGE, Accelerator, exceeds
+from jaxbiplot.methods.acceleration import RIDGE, Accelerator, exceeds
 from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.progress import progress
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
@@ -56,46 +56,20 @@ def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:
     if complete.count > 2 * width:
         share = width / complete.count  # Shrunk a little, since a variable may be constant in the complete rows.
         state = share * state + (1 - share) * maximize(fixed)
-    accelerator = Accelerator(varies, census.count[varies] / prepared.n_units)
-    used, tolerance = accelerator.used, TOLERANCE[prepared.feed.table.dtype]
+    accelerator = Accelerator(varies, census.count[varies] / prepared.n_units, TOLERANCE[prepared.feed.table.dtype])
     with progress("Fitting gaps", None, " steps") as advance:
         for iteration in range(1, MOST_ITERATIONS + 1):
             second = fixed + expect(precision_of(state[:, -1], state[:, :-1]))
-            stepped, weight = maximize(second), second[-1, -1]
-            axes = np.linalg.eigh(stepped[used][:, :-1])
-            change, rounding = _whitened_change(state[used], stepped[used], *axes)
-            accelerator.changes.append(change)
+            state, weight = accelerator.advance(state, maximize(second)), second[-1, -1]
             advance(1)
-            settled = change <= tolerance or (change <= rounding and accelerator.stalled)
-            if settled and not _vanishing(state[used], axes[0]):
-                scatter = weight * stepped[:, :-1] * np.outer(scale, scale)
+            if accelerator.settled:
+                scatter = weight * state[:, :-1] * np.outer(scale, scale)
                 count = complete.count + account.with_gaps
-                found = count, weight, origin, stepped[:, -1] * scale, scatter, prepared.low, prepared.high
+                found = count, weight, origin, state[:, -1] * scale, scatter, prepared.low, prepared.high
                 return Moments._make([*found, np.diag(scatter)]), iteration
-            state = accelerator.propose(state, stepped, axes)
     if census.count.min() < census.count.max() / 2:
         raise TooSparseError(prepared.feed.table.variables[census.count.argmin()])
     raise ValueError(
         f"The fit of the gaps did not settle in {MOST_ITERATIONS:,} steps: too few rows observe the variables "
         'together to estimate their covariances. Leave out the sparsest variables, or pass missing="drop".'
     )
-
-
-def _whitened_change(
-    before: np.ndarray, after: np.ndarray, values: np.ndarray, vectors: np.ndarray
-) -> tuple[float, float]:
-    """The largest change relative to the spread in its own direction, so that small eigenvalues converge too.
-
-    Also the most that rounding could account for. With collinear variables, the steps stall below that.
-    """
-    # A direction of almost no variance is known only to the precision that its inverse allows.
-    whitener = vectors.T / np.sqrt(np.maximum(values, 1e-3 if values[0] > 1e-6 else 1))[:, None]
-    change = whitener @ (after - before)
-    largest = max(abs(change[:, :-1] @ whitener.T).max(), abs(change[:, -1]).max())
-    return float(largest), 1e-13 / max(values[0], 1e-7)
-
-
-def _vanishing(before: np.ndarray, new: np.ndarray) -> bool:
-    """Whether a tiny eigenvalue is still falling. Stopping then would count a collinear direction in the rank."""
-    old = np.linalg.eigvalsh(before[:, :-1])
-    return bool(((new > NOISE / 10) & (new < 0.999 * old)).any())
