@@ -133,6 +133,33 @@ def test_a_row_with_gaps_is_judged_by_its_observed_cells(gappy):
     assert np.isfinite(fit.within_unit_predictivity()).all()
 
 
+def test_rows_with_gaps_are_judged_alike_on_any_scales(gappy):
+    x, labels = gappy
+    fit, scaled = jb.cva(x, labels), jb.cva(x * np.logspace(-6, 6, 5), labels)
+    assert_allclose(scaled.within_unit_predictivity(), fit.within_unit_predictivity(), atol=1e-8)
+    assert_allclose(jb.classify(scaled).iloc[:, 1:], jb.classify(fit).iloc[:, 1:], atol=1e-8)
+
+
+def test_a_rounded_mean_of_other_variables_does_not_upset_rows_with_gaps():
+    x, labels = grouped(apart=1)
+    x[:, 4] = x[:, :2].mean(1)
+    x = punched(x, 0.1)
+    double, single = (jb.classify(jb.cva(x.astype(dtype), labels)).iloc[:, 1:] for dtype in (float, "float32"))
+    assert_allclose(single, double, atol=1e-3)
+
+
+def test_a_row_with_gaps_is_left_out_of_its_observed_cells_moments(gappy):
+    x, labels = gappy
+    fit, row = jb.cva(x, labels), np.isnan(x).sum(1).argmax()
+    seen, counts = ~np.isnan(x[row]), fit.batches.counts
+    means, own = fit.batches.means[:, seen], labels[row]
+    residual, gain = x[row, seen] - means[own], counts[own] / (counts[own] - 1)
+    covariance = (596 * fit.covariance[np.ix_(seen, seen)] - gain * np.outer(residual, residual)) / 595
+    means[own] = x[row, seen] - gain * residual
+    odds = counts * [stats.multivariate_normal.pdf(x[row, seen], mean, covariance) for mean in means]
+    assert_allclose(jb.classify(fit, leave_one_out=True).iloc[row, 2:].astype(float), odds / odds.sum(), atol=1e-10)
+
+
 def test_odd_groups_are_named():
     frame = as_frame(*grouped())
     frame["kind"] = pd.Categorical(["lone", None, *frame["kind"][2:]], ["s", "r", "nobody", "q", "p", "lone"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,10 @@ import pyarrow as pa
 
 from jaxbiplot.analysis.export import arrow_labels, block_writer
 from jaxbiplot.engine.batches import each_block
+from jaxbiplot.engine.conditioning import Gappy, by_gaps
 from jaxbiplot.engine.devices import quiet_blas
-from jaxbiplot.methods.canonical import CanonicalFit, patterns
+from jaxbiplot.methods.canonical import CanonicalFit
+from jaxbiplot.methods.em import normal_model
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.wording import listed
@@ -47,45 +48,49 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
         raise ValueError(
             "leave_one_out is for the rows of an unweighted fit, with some to spare, and not for new data."
         )
-    root, mean, offsets, freedom = fit.spectrum.loadings, fit.mean, fit.offsets, within.freedom
-    units, few = np.where(fit.std > 0, fit.std, 1), len(logs) <= _FEW
+    mean, means, freedom = fit.mean, fit.offsets @ whitener.T, within.freedom
+    slopes, lengths = means @ whitener, (means**2).sum(1)
+    _, units, precision = normal_model(mean, fit.covariance)
+    pulls, step = slopes.T * units[:, None], max(_CELLS // len(logs), 16)
 
-    def without_itself(z: np.ndarray, means: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """The squared distances with the row taken out of its group's mean and of W, by Sherman and Morrison."""
-        residuals, count, fitted = z - means[own], within.counts[own], own >= 0
-        gain = np.where(fitted, count / np.maximum(count - 1, 1), 1)
-        squares = (z * z).sum(1)[:, None] - 2 * z @ means.T + (means**2).sum(1)
+    def without_itself(y: np.ndarray, inner: np.ndarray, lengths: Any, with_own: Any, own: np.ndarray) -> np.ndarray:
+        """The squared distances with the row taken out of its group's mean and of W, by Sherman and Morrison.
+
+        Whitened, the means have these products with the rows, with themselves, and with each row's own mean.
+        """
+        count, fitted, each = within.counts[own], own >= 0, np.arange(len(y))
+        gain, whole = np.where(fitted, count / np.maximum(count - 1, 1), 1), ((y @ whitener.T) ** 2).sum(1)[:, None]
+        squares, along = whole - 2 * inner + lengths, (whole - inner[each, own, None]) - (inner - with_own)
         share = gain * (pooled := fitted & within.pooled[own])
-        along = (z * residuals).sum(1)[:, None] - residuals @ means.T
-        squares += along**2 * (share / np.maximum(freedom - share * (residuals**2).sum(1), 1e-12))[:, None]
-        squares[np.arange(len(z)), own] *= gain**2
+        squares += along**2 * (share / np.maximum(freedom - share * squares[each, own], 1e-12))[:, None]
+        squares[each, own] *= gain**2
         squares[np.flatnonzero(fitted & (count == 1)), own[fitted & (count == 1)]] = np.inf
         return squares * (1 - (pooled & (count > 1)) / freedom)[:, None]
 
-    @lru_cache((1 << 23) // (len(mean) * (len(mean) + len(logs))))
-    def judge_by(pattern: bytes) -> tuple[np.ndarray, ...]:
-        """What whitens the observed cells, the whitened means, and the constants of the log posteriors."""
-        seen, turn = np.frombuffer(pattern, bool), whitener.T
-        if not seen.all():  # A row with gaps is judged by the distribution of its observed cells.
-            turn = np.linalg.pinv(root[seen] / units[seen, None], 1e-9).T / units[seen, None]
-        means = offsets[:, seen] @ turn
-        return turn, means, logs - (means**2).sum(1) / 2
+    def judge(y: np.ndarray, own: np.ndarray | None, gappy: Gappy | None = None) -> np.ndarray:
+        """A row is judged by its observed cells: it is filled, and the means lose what lies along its gaps."""
+        # With few groups, each one's scores lie together, so that NumPy's loops are long.
+        inner, seen = (slopes @ y.T).T if len(logs) <= _FEW else y @ slopes.T, lengths
+        if gappy is not None:
+            spread = gappy.covariance @ (at_gaps := pulls[gappy.gaps])
+            seen = lengths - np.einsum("nkg,nkg->ng", at_gaps, spread)
+        if own is None:
+            return np.add(inner, logs - seen / 2, out=inner)
+        lost = 0 if gappy is None else np.einsum("nk,nkg->ng", pulls[gappy.gaps, own[:, None]], spread)
+        return logs - without_itself(y, inner, seen, means[own] @ means.T - lost, own) / 2
 
-    def score(values: np.ndarray, own: np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:
-        for chosen, seen in patterns(values, fit.account.min_observed):
-            (turn, means, constant), step = judge_by(seen.tobytes()), max(_CELLS // len(logs), 16)
-            slopes = means @ turn.T if few else means
-            together = chosen[-1] - chosen[0] < len(chosen)
-            for first in range(0, len(chosen), step):
-                rows: Any = chosen[first : first + step]
-                rows = slice(rows[0], rows[-1] + 1) if together else rows
-                y = values[rows] - mean if seen.all() else (values[rows] - mean)[:, seen]
-                if leave_one_out and own is not None:
-                    yield rows, logs - without_itself(y @ turn, means, own[rows]) / 2
-                elif few:  # A group's scores then lie together, so that NumPy's loops are long.
-                    yield rows, (slopes @ y.T).T + constant
-                else:
-                    yield rows, (y @ turn) @ means.T + constant
+    def score(values: np.ndarray, groups: np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:
+        def own(rows: Any) -> np.ndarray | None:
+            return groups[rows] if leave_one_out and groups is not None else None
+
+        missing = np.isnan(values)
+        whole = np.flatnonzero(~missing.any(1)) if (gaps := missing.any()) else range(len(values))
+        for start in range(0, len(whole), step):
+            rows = whole[start : start + step] if gaps else slice(start, start + step)
+            yield rows, judge(values[rows] - mean, own(rows))
+        for gappy in by_gaps(missing, precision, len(mean) - fit.account.min_observed, len(logs)) if gaps else ():
+            y = gappy.filled((values[gappy.rows] - mean) / units, precision) * units
+            yield gappy.rows, judge(y, own(gappy.rows), gappy)
 
     return score
 

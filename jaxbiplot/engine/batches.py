@@ -19,19 +19,9 @@ from jaxbiplot_kernels.projection import Results
 if TYPE_CHECKING:
     from jaxbiplot.tables.batching import Batching, Crossed
 
+MOST_OWN_MODELS = 64  # With more batches, gaps are filled from the pooled covariance even for a batch's own.
 Sums = tuple[np.ndarray, np.ndarray]
 Use = Callable[[int, np.ndarray, np.ndarray, Piece | None], Any]  # The first row's number, values, weights, labels.
-
-
-def _sums(feed: Feed, work: Callable[..., Any], *constants: Any, doing: str) -> Sums:
-    """`work` returns a block's pooled products, and leaves the batches' totals in its lane."""
-    products = np.zeros((len(feed.table.variables),) * 2)
-
-    def collect(found: Any) -> None:
-        products[:] += np.asarray(found)
-
-    lanes = feed.run(work, *constants, doing=doing, collect=collect)
-    return sum(map(np.asarray, lanes[1:]), np.asarray(lanes[0])), products
 
 
 def height(count: int) -> int:
@@ -83,10 +73,10 @@ def sum_complete(
         else:
             numbers = lane.stage.pad(numbers)
             lane.state, products = add_complete(totals, block, numbers, centers, pooled, own=own, skip_gaps=skip_gaps)
-        return products
+        return np.asarray(products)
 
-    totals, products = _sums(feed, work, _padded(centers, count), _padded(pooled, count), doing="Moments of batches")
-    return totals[:count], products
+    products, constants = Merged(np.add), (_padded(centers, count), _padded(pooled, count))
+    return feed.sum_lanes(work, *constants, collect=products.add, doing="Moments of batches")[:count], products.value
 
 
 @by_parts(partial(with_sums, np.add))
@@ -101,23 +91,33 @@ def sum_gaps(
     most: int,
     own: bool,
 ) -> Sums:
-    """See `add_gaps`: for the rows with 1 to `most` gaps, each under the model of its batch."""
+    """See `add_gaps`: for the rows with 1 to `most` gaps, each under the model of its batch.
+
+    A few batches that need their `own` products go one at a time, since a matrix product then forms those.
+    """
     count, width = len(batching), len(feed.table.variables)
-    shape, model_of = (height(count), width + 2 + (1 + own) * width * width), np.append(model_of, -1)
+    apart = own and count <= MOST_OWN_MODELS
+    shape = height(count), width + 2 + (1 + (own and not apart)) * width * width
+    products = Merged(np.add)
 
     def work(part: Part, centers: Any, pooled: Any, models: Sequence[Normal]) -> np.ndarray:
         assert part.beside is not None
         lane, gaps, numbers = part.lane, gaps_by_row(part), batching.numbers(part.beside)
-        lane.state, padded, products = lane.totals(shape, "float64"), lane.stage.pad(numbers), np.zeros((width, width))
-        for number, model in enumerate(models):
-            for index, rows, slots in buckets(part, gaps * (model_of[numbers] == number), most):
-                given = index, rows, padded, centers, pooled, model
-                lane.state, found = add_gaps(lane.state, part.block, *given, own=own, slots=slots)
-                products += np.asarray(found)
-        return products
+        lane.state, padded = lane.totals(shape, "float64"), lane.stage.pad(numbers)
+        sums = np.zeros((count if apart else 1, width, width))
+        for number, total in enumerate(sums):
+            for index, rows, slots in buckets(part, gaps * (numbers == number if apart else numbers >= 0), most):
+                given = index, rows, padded, centers, pooled, models[model_of[number]]
+                lane.state, found = add_gaps(lane.state, part.block, *given, own=own and not apart, slots=slots)
+                total += np.asarray(found)
+        return sums
 
-    totals, products = _sums(feed, work, _padded(centers, count), _padded(pooled, count), models, doing="EM step")
-    return totals[:count], products
+    constants = _padded(centers, count), None if apart else _padded(pooled, count), models
+    totals = feed.sum_lanes(work, *constants, collect=products.add, doing="EM step")[:count]
+    if not apart:
+        return totals, products.value[0]
+    totals = np.hstack([totals[:, : width + 2], products.value.reshape(count, -1), totals[:, width + 2 :]])
+    return totals, products.value[... if pooled is None else pooled].sum(0)
 
 
 @by_parts(partial(with_sums, np.add))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainc, gammaincc, gammainccinv, gammaincinv
 
+from jaxbiplot.engine.conditioning import by_gaps
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot_kernels.gaps import Normal
 
@@ -26,10 +27,13 @@ class Overlap(NamedTuple):
     def shared(self, differences: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is known of each difference, given its gaps; and its degrees of freedom."""
         known, freedom = differences.copy(), np.full(len(gaps), len(self.whitener))
-        for rows in alike(gaps):
-            if gaps[rows[0]].any():
-                projector = self.projector(gaps[rows[0]])
-                known[rows], freedom[rows] = differences[rows] @ projector, round(np.trace(projector))
+        products = self.whitener.T @ self.whitener
+        for gappy in by_gaps(gaps, self.precision, gaps.shape[1]):
+            unknown = np.zeros(gaps[gappy.rows].shape)
+            np.put_along_axis(unknown, gappy.gaps, gappy.spread(gappy.pick(differences[gappy.rows] @ self.whitener)), 1)
+            known[gappy.rows] -= unknown @ self.whitener.T
+            among_gaps = products[gappy.gaps[:, :, None], gappy.gaps[:, None]]
+            freedom[gappy.rows] -= (gappy.covariance * among_gaps).sum((1, 2)).round().astype(int)
         return known, freedom
 
 

@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxbiplot.engine.batches import each_block
+from jaxbiplot.engine.conditioning import by_gaps
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.acceleration import NOISE
 from jaxbiplot.methods.batches import Batches, Gathered, gather
-from jaxbiplot.methods.em import precision_of
+from jaxbiplot.methods.em import normal_model
 from jaxbiplot.methods.exact import MOST_CONDITION_FOR_FLOAT32
 from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import fits_float32
@@ -191,11 +192,8 @@ class GroupFit(Fit):
     @cached_property
     def _normal(self) -> Normal:
         """A row's group may be unknown, so its gaps are filled from the covariance of all units."""
-        total = self.batches.within.total
-        scale = np.sqrt(np.where(self.std > 0, np.diag(total), 1))
-        varies = np.outer(self.std > 0, self.std > 0)
-        mean = (self.batches.within.center - self.spectrum.shift) / scale
-        return Normal(self.mean, scale, precision_of(mean, total / scale / scale[:, None] * varies))
+        within, varies = self.batches.within, self.std > 0
+        return normal_model(self.mean, within.total * np.outer(varies, varies), within.center - self.spectrum.shift)
 
 
 @storable
@@ -218,31 +216,17 @@ class CanonicalFit(GroupFit):
             raise ValueError("The new data has no labels of the fit's groups. Pass them as groups=.")
         means, whitener = np.vstack([self.offsets, np.nan * self.mean]), self._whitener[0][0]
         found = np.empty(feed.table.n_rows, feed.table.stored_type)
+        _, units, precision = normal_model(self.mean, self.covariance)
 
         def use(start: int, values: np.ndarray, _: Any, labels: Any) -> None:
             residuals = values - self.mean - means[batching.numbers(labels)]
-            for rows, seen in patterns(residuals, self.account.min_observed):
-                if not seen.all():
-                    regression = np.linalg.lstsq(self.covariance[np.ix_(seen, seen)], self.covariance[seen])[0]
-                    residuals[rows] = residuals[np.ix_(rows, seen)] @ regression
+            for gappy in by_gaps(np.isnan(residuals), precision, len(units) - self.account.min_observed):
+                residuals[gappy.rows] = gappy.filled(residuals[gappy.rows] / units, precision) * units
             squares = (residuals @ whitener.T) ** 2
             found[start : start + len(values)] = _share(squares[:, self._chosen].sum(1), squares.sum(1))
 
         each_block(feed, use, "Rows")
         return feed.table.wrap(found, ["predictivity"])
-
-
-def patterns(values: np.ndarray, least: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each pattern of gaps that leaves `least` values: its rows, and the variables that they observe."""
-    seen = ~np.isnan(values)
-    if len(values) and seen.all():
-        return [(np.arange(len(values)), seen[0])]
-    counts = seen.sum(1)
-    whole, some = np.flatnonzero(counts == seen.shape[1]), np.flatnonzero((counts < seen.shape[1]) & (counts >= least))
-    packed = np.ascontiguousarray(np.packbits(seen[some], 1))
-    _, kinds, sizes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True, return_counts=True)
-    runs = np.split(some[np.argsort(kinds, kind="stable")], np.cumsum(sizes)[:-1])
-    return [(rows, seen[rows[0]]) for rows in (whole, *runs) if len(rows)]
 
 
 def whiten(within: Within, varies: np.ndarray, noise: Any, variables: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:

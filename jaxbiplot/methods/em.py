@@ -7,6 +7,7 @@ from jaxbiplot.methods.acceleration import RIDGE, Accelerator, exceeds
 from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.progress import progress
 from jaxbiplot.tables.store import FLOAT32, FLOAT64
+from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.moments import Moments
 
 # EM stops when a step moves no whitened moment by more than this. What then remains is less than is promised.
@@ -28,6 +29,13 @@ def precision_of(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         values, vectors = np.linalg.eigh(covariance)
         precision = (vectors / np.maximum(values, RIDGE)) @ vectors.T
     return np.column_stack([precision, -precision @ mean])
+
+
+def normal_model(origin: np.ndarray, covariance: np.ndarray, shift: np.ndarray | None = None) -> Normal:
+    """Of rows whose mean is the origin, or `shift` beyond it."""
+    scale = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
+    mean = 0 * scale if shift is None else shift / scale
+    return Normal(origin, scale, precision_of(mean, covariance / scale / scale[:, None]))
 
 
 def maximize_likelihood(prepared: Prepared) -> tuple[Moments, int]:

@@ -14,7 +14,7 @@ from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper, widen
 from jaxbiplot.methods.codes import fence, screened_as_new
-from jaxbiplot.methods.em import precision_of
+from jaxbiplot.methods.em import normal_model
 from jaxbiplot.methods.lowrank import shrinkage
 from jaxbiplot.methods.preparation import Account, Prepared
 from jaxbiplot.methods.rotation import turn_to
@@ -384,10 +384,8 @@ class Fit(Summarized):
 
     @cached_property
     def _normal(self) -> Normal:
-        scale = np.where(self.std > 0, self.std, 1)
-        with quiet_blas(len(scale)):
-            precision = precision_of(np.zeros(len(scale)), self.covariance / scale / scale[:, None])
-        return Normal(self.mean, scale, precision)
+        with quiet_blas(len(self.variables)):
+            return normal_model(self.mean, self.covariance)
 
     def _filler(self, dtype: np.dtype) -> LowRank:
         """The low-rank model that a wide fit of complete rows has in its own dimensions."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxbiplot.engine.batches import Sums, sum_gaps, sum_patterns
+from jaxbiplot.engine.batches import MOST_OWN_MODELS, Sums, sum_gaps, sum_patterns
 from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, from_patterns
 from jaxbiplot.methods.acceleration import Accelerator
 from jaxbiplot.methods.codes import spread
-from jaxbiplot.methods.em import MOST_ITERATIONS, TOLERANCE, precision_of
+from jaxbiplot.methods.em import MOST_ITERATIONS, TOLERANCE, normal_model
 from jaxbiplot.methods.preparation import Prepared, gap_frame
 from jaxbiplot.methods.within import Within, outer_products
 from jaxbiplot.tables.batching import Batching
@@ -18,14 +18,8 @@ from jaxbiplot_kernels.gaps import Normal
 
 MOST_PATTERNS = 1 << 17  # In all batches together. Their moments then take up to 110 MB in each thread.
 _ROWS_A_PATTERN = 2  # With gaps. With fewer, reading them in each step is cheaper.
-MOST_OWN_MODELS = 64  # With more batches, gaps are filled from the pooled covariance even for a batch's own.
 _VANISHED = 1e-20  # Of a variable's whole variance. EM would shrink so small a part within batches without end.
 _DAMPING = 1e-7  # Keeps a mean that no row observes where the regression on the batch's other means puts it.
-
-
-def _model(covariance: np.ndarray) -> Normal:
-    scale = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
-    return Normal(0 * scale, scale, precision_of(0 * scale, covariance / scale / scale[:, None]))
 
 
 def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Callable[..., Sums]:
@@ -111,7 +105,8 @@ def fit_within(prepared: Prepared, batching: Batching, complete: Within) -> With
     estimates = _Estimates(0 * complete.shifts, start * mask, TOLERANCE[prepared.feed.table.dtype])
     model_of, expect = np.zeros(len(batching), int), _expectation(prepared, batching, complete)
     for _ in range(MOST_ITERATIONS):
-        models, centers = list(map(_model, estimates.covariances)), complete.origin + estimates.shifts
+        models = [normal_model(np.zeros(width), covariance) for covariance in estimates.covariances]
+        centers = complete.origin + estimates.shifts
         totals, products = expect(centers, models, model_of)
         shifts = centers - complete.origin
         weights, counts = complete.weights + totals[:, width], complete.counts + totals[:, width + 1].astype("int64")
