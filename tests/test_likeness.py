@@ -134,10 +134,14 @@ def on_shared_cells(fit, x, row):
     return distances, freedom
 
 
+@pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("collinear", [False, True])
-def test_gaps_and_codes(collinear, small_blocks):
-    x = punched(np.column_stack([X[:, :5], X[:, :2].mean(1)]) if collinear else X, 0.1)
-    fit, rows = jb.pca(np.nan_to_num(x, nan=-9999)), np.flatnonzero(np.isnan(x).sum(1) < 3)[:40]
+def test_gaps_and_codes(collinear, grouped, small_blocks):
+    groups = np.arange(len(X)) % 3
+    x = X + grouped * groups[:, None] * X.std(0) * np.cos(np.arange(X.shape[1]))
+    x = punched(np.column_stack([x[:, :5], x[:, :2].mean(1)]) if collinear else x, 0.1)
+    coded, rows = np.nan_to_num(x, nan=-9999), np.flatnonzero(np.isnan(x).sum(1) < 3)[:40]
+    fit = jb.cva(coded, groups) if grouped else jb.pca(coded)
     found = jb.neighbors(fit, rows, 8)
     for row, own in found.groupby("unit"):
         distances, freedom = on_shared_cells(fit, x, row)
@@ -149,6 +153,13 @@ def test_gaps_and_codes(collinear, small_blocks):
         a = apart.coefficients.to_numpy()
         assert apart.distance == pytest.approx(on_shared_cells(fit, x, row)[0][other], rel=1e-4)
         assert (np.nansum(a * (x[row] - x[other])), a @ fit.covariance @ a) == pytest.approx((apart.distance, 1), 1e-4)
+
+
+def test_a_separation_with_a_gap_that_other_variables_determine_is_alike_on_any_scales():
+    x, scales = np.column_stack([X[:500, :5], X[:500, :2].mean(1)]), np.logspace(-6, 6, 6)
+    x[0, 1] = np.nan
+    plain, scaled = (jb.separation(jb.pca(values, standardize=True), 0, 1) for values in (x, x * scales))
+    assert_allclose(scaled.coefficients * scales, plain.coefficients, atol=1e-6)
 
 
 def test_rows_with_gaps_compete_fairly(small_blocks):

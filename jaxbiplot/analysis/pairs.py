@@ -100,9 +100,11 @@ def separation(fit: Fit, first: Any, second: Any, data: Any = None, *, metric: s
         raise ValueError(f"Nothing separates {names[0]} from {names[1]}: they are alike in all that both have.")
     weights = gap[0] @ mapper.row_map.axes / distance
     if unused.any():  # A weight remains on a gap only where the other variables determine it, and it goes to them.
-        weights[~unused] += np.linalg.lstsq(
-            fit.covariance[~unused][:, ~unused], fit.covariance[~unused][:, unused] @ weights[unused], 1e-10
-        )[0]
+        scale = np.where(fit.std > 0, fit.std, 1)[~unused]
+        rows = fit.covariance[~unused] / scale[:, None]
+        weights[~unused] += (
+            np.linalg.lstsq(rows[:, ~unused] / scale, rows[:, unused] @ weights[unused], 1e-10)[0] / scale
+        )
     coefficients = pd.Series(np.where(unused, 0, weights), list(fit.variables), name="coefficient")
     measure = metric_words(fit, metric)
     return Separation((names[0], names[1]), measure, distance, coefficients, both, fit.mean, fit.std)

@@ -33,6 +33,11 @@ def with_gaps(part: Part, gaps: np.ndarray, most: int) -> tuple[np.ndarray, int]
     return _index(part, _with_gaps(gaps, most))
 
 
+def slots_for(gaps: int) -> int:
+    """Kernels are compiled for 2, 8, 16, 32 and so on."""
+    return 2 if gaps <= 2 else max(1 << (gaps - 1).bit_length(), 8)
+
+
 def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarray, int, int]]:
     """Rows with 1 to `most` gaps, in groups of about as many gaps: their index, their count and the slots needed.
 
@@ -44,7 +49,7 @@ def buckets(part: Part, gaps: np.ndarray, most: int) -> Iterator[tuple[np.ndarra
     order = np.argsort(counts, kind="stable")
     rows, ends = rows.take(order), np.searchsorted(counts, np.arange(most + 1, dtype=counts.dtype), "right", order)
     while start < len(rows):
-        stop, next_slots = ends[min(slots, len(ends) - 1)], max(2 * slots, 8)
+        stop, next_slots = ends[min(slots, len(ends) - 1)], slots_for(slots + 1)
         if stop == len(rows) or (stop - start > (len(rows) - start) / 3 and (stop - start) * next_slots**2 > 1 << 17):
             yield *_index(part, rows[start:stop]), min(slots, most)
             start = stop

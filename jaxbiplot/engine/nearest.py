@@ -5,7 +5,6 @@ Each takes a mapper whose coordinates are those in which distance is Euclidean.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -15,15 +14,17 @@ from scipy.spatial import KDTree
 from jaxbiplot.engine.cluster import gather
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Part
-from jaxbiplot.engine.gaps import buckets, gaps_by_row
+from jaxbiplot.engine.gaps import buckets, gaps_by_row, slots_for
 from jaxbiplot.engine.overlap import Overlap, alike, equivalent
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.tables.store import Piece, Store
+from jaxbiplot_kernels.blocks import Layout
 from jaxbiplot_kernels.gaps import batch_size
-from jaxbiplot_kernels.nearest import FEW, QUERIES, Few, Sieve, rounding, screen, shared_squares
+from jaxbiplot_kernels.nearest import FEW, QUERIES, Few, Gathered, Sieve, gather_rows, rounding, screen, shared_squares
 from jaxbiplot_kernels.projection import Results
 
-_RUN = 1 << 14  # Rows with gaps that are measured before the limits are tightened.
+_RUN = 1 << 14  # Rows with gaps that are measured before the limits are tightened,
+_CELLS = 1 << 19  # and about the most of their cells.
 Encode = Callable[[Piece], np.ndarray]
 
 
@@ -83,16 +84,20 @@ class _Search(_Best):
         super().__init__(k, len(numbers))
         self.numbers, self.same, self.overlap = numbers, same, overlap
         self.points, (self.gaps, *_), self.rows, self.groups = (each[numbers] for each in queries)
-        self.projector = overlap.projector(self.gaps) if overlap and self.gaps.any() else None
-        self.freedom = self.points.shape[1] if self.projector is None else round(np.trace(self.projector))
+        self.unknown = overlap.unknown(self.gaps) if overlap and self.gaps.any() else self.points[:0]
+        self.points, self.freedom = self._known(self.points), self.points.shape[1] - len(self.unknown)
         self.keep = 1 - rounding(self.points.shape[1])
         self.lengths = self.keep * (self.points**2).sum(1)
+
+    def _known(self, points: np.ndarray) -> np.ndarray:
+        return points - points @ self.unknown.T @ self.unknown if len(self.unknown) else points
 
     def sieve(self) -> Sieve:
         spare = 0, QUERIES - len(self.limits)
         offsets = np.pad(self.lengths - self.limits / self.keep, spare, constant_values=np.inf).astype("float32")
         slopes = np.pad(-2 * self.points, (spare, (0, 0))).astype("float32")
-        return Sieve(slopes, offsets, np.pad(self.groups, spare), len(self.limits), self.projector)
+        unknown = np.pad(self.unknown, ((0, slots_for(lost) - lost), (0, 0))) if (lost := len(self.unknown)) else None
+        return Sieve(slopes, offsets, np.pad(self.groups, spare), len(self.limits), unknown)
 
     def _suit(self, owners: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
         others = self.rows[owners] != rows
@@ -100,7 +105,7 @@ class _Search(_Best):
 
     def consider(self, points: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> None:
         """Complete rows. Inner products give lower bounds, and the pairs that those leave are measured in full."""
-        points = points if self.projector is None else points @ self.projector
+        points = self._known(points)
         left = np.column_stack([-2 * self.points, self.lengths, np.ones(len(self.points))])
         bounds = left @ np.vstack([points.T, np.ones(len(rows)), self.keep * (points**2).sum(1)])
         if self.same is not None:
@@ -119,29 +124,23 @@ class _Search(_Best):
             near = bounds <= self.limits[:, None]
         measure(*np.divmod(np.flatnonzero(near), len(rows)))
 
-    def consider_gaps(self, part: Part, points: Any, gaps: np.ndarray, first: int, groups: np.ndarray) -> None:
-        """The rows of a block that have `gaps`. Its `first` row has this number."""
+    def consider_gaps(self, rows: Gathered, numbers: np.ndarray, groups: np.ndarray, most: int, layout: Layout) -> None:
+        """Rows with up to `most` gaps."""
         assert self.overlap is not None
-        most, size = self.overlap.most_gaps, max(batch_size(part.block.layout, 1), _RUN)
-        at_most = np.minimum(gaps + self.gaps.sum(), most) * ((gaps > 0) & (gaps <= most))
-        for index, count, slots in buckets(part, at_most, most):
-            freedoms = self.points.shape[1] - np.arange(slots + 1)
-            for start, owner in product(range(0, count, size), range(0, len(self.points), FEW)):
-                run, few = index[start:count][:size], self._few(owner, freedoms)
-                found = shared_squares(
-                    part.block, points, np.resize(run, size), len(run), few, self.overlap, slots=slots
-                )
-                squares, lost, near = map(np.asarray, found)
-                near = np.flatnonzero(near)
-                squares, lost, rows = squares[: few.count, near], lost[near], run[near]
-                owners, which = np.nonzero(squares <= few.limits[lost, : few.count].T)
-                if (
-                    wanted := self._suit(owner + owners, first + rows[which].astype(np.int64), groups[rows[which]])
-                ).any():
-                    which, owners = which[wanted], owners[wanted]
-                    best = lowest(self.k, Ranked(lost[which] * FEW + owners, squares[owners, which], rows[which]))
-                    scores = equivalent(best.scores, freedoms[best.owners // FEW], self.freedom)
-                    self.add(Ranked(owner + best.owners % FEW, scores, first + best.rows.astype(np.int64)))
+        slots = min(slots_for(most + int(self.gaps.sum())), self.overlap.most_gaps)
+        freedoms = self.points.shape[1] - np.arange(slots + 1)
+        for owner in range(0, len(self.points), FEW):
+            few = self._few(owner, freedoms)
+            found = shared_squares(rows, len(numbers), few, self.overlap, layout=layout, slots=slots)
+            squares, lost, near = map(np.asarray, found)
+            near = np.flatnonzero(near)
+            squares, lost, own = squares[: few.count, near], lost[near], numbers[near]
+            owners, which = np.nonzero(squares <= few.limits[lost, : few.count].T)
+            if (wanted := self._suit(owner + owners, own[which], groups[near[which]])).any():
+                which, owners = which[wanted], owners[wanted]
+                best = lowest(self.k, Ranked(lost[which] * FEW + owners, squares[owners, which], own[which]))
+                scores = equivalent(best.scores, freedoms[best.owners // FEW], self.freedom)
+                self.add(Ranked(owner + best.owners % FEW, scores, best.rows))
 
     def _few(self, first: int, freedoms: np.ndarray) -> Few:
         count = len(own := self.points[first : first + FEW])
@@ -178,7 +177,7 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
             groups[: part.count] = encode(part.beside)
         if gappy := overlap is not None and mapper.most_gaps > 0 and not part.plain:
             usable[: part.count] = (gaps := gaps_by_row(part)) == 0
-        for search in searches:
+        for search in searches if usable.any() else ():
             start = 0
             while start < part.count:
                 passed, stop = screen(
@@ -187,8 +186,16 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
                 if len(rows := np.flatnonzero(np.asarray(passed))):
                     search.consider(np.asarray(points)[:, rows].T.astype(float), first + rows, groups[rows])
                 start = int(stop)
-            if gappy and gaps.any():
-                search.consider_gaps(part, points, gaps, first, groups)
+        if overlap is None or not gappy:
+            return
+        size = max(batch_size(layout, 1), min(_RUN, 1 << (_CELLS // layout.width).bit_length()))
+        for index, count, _ in buckets(part, gaps, overlap.most_gaps):
+            for run in np.split(index[:count], np.arange(size, count, size)):
+                gathered = gather_rows(part.block, points, np.resize(run, size), overlap.whitener)
+                for search in searches:
+                    search.consider_gaps(
+                        gathered, first + run.astype(np.int64), groups[run], int(gaps[run[-1]]), layout
+                    )
 
     with quiet_blas(0):
         mapper.run(("coordinates",), use, "Neighbors")

@@ -16,23 +16,24 @@ class Overlap(NamedTuple):
     """
 
     whitener: np.ndarray
+    products: np.ndarray  # W'W.
     precision: np.ndarray
     most_gaps: int  # That two rows may have between them.
 
-    def projector(self, gaps: np.ndarray) -> np.ndarray:
-        """Onto what the cells other than these determine. Its trace is the degrees of freedom."""
-        columns = self.whitener[:, gaps]
-        return np.eye(len(columns)) - columns @ np.linalg.solve(self.precision[:, :-1][gaps][:, gaps], columns.T)
+    def unknown(self, gaps: np.ndarray) -> np.ndarray:
+        """Orthonormal rows that span that part, for these gaps. Each costs a degree of freedom."""
+        root = np.linalg.cholesky(self.precision[:, :-1][np.ix_(gaps, gaps)])
+        _, sizes, directions = np.linalg.svd(np.linalg.solve(root, self.whitener.T[gaps]), full_matrices=False)
+        return directions[sizes**2 > 0.5]
 
     def shared(self, differences: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is known of each difference, given its gaps; and its degrees of freedom."""
         known, freedom = differences.copy(), np.full(len(gaps), len(self.whitener))
-        products = self.whitener.T @ self.whitener
         for gappy in by_gaps(gaps, self.precision, gaps.shape[1]):
             unknown = np.zeros(gaps[gappy.rows].shape)
             np.put_along_axis(unknown, gappy.gaps, gappy.spread(gappy.pick(differences[gappy.rows] @ self.whitener)), 1)
             known[gappy.rows] -= unknown @ self.whitener.T
-            among_gaps = products[gappy.gaps[:, :, None], gappy.gaps[:, None]]
+            among_gaps = self.products[gappy.gaps[:, :, None], gappy.gaps[:, None]]
             freedom[gappy.rows] -= (gappy.covariance * among_gaps).sum((1, 2)).round().astype(int)
         return known, freedom
 
@@ -41,7 +42,14 @@ def overlap_of(*mappers: Mapper) -> Overlap | None:
     """None where these have no gaps, or measure in a few dimensions, where a row is simply where it is drawn."""
     for mapper in mappers:
         if isinstance(normal := mapper.model, Normal) and mapper.row_map.whitener:
-            return Overlap(mapper.row_map.axes * normal.scale, normal.precision, mapper.most_gaps)
+            whitener = mapper.row_map.axes * normal.scale
+            products, constant = whitener.T @ whitener, ~whitener.any(0)
+            # The metric need not be that of the model that fills gaps. That only says which variables are collinear.
+            precision = products + np.diag(constant)
+            if collinear := np.count_nonzero(~constant) - len(whitener):
+                values, vectors = (each[..., -collinear:] for each in np.linalg.eigh(normal.precision[:, :-1]))
+                precision += (vectors * values) @ vectors.T
+            return Overlap(whitener, products, np.pad(precision, ((0, 0), (0, 1))), mapper.most_gaps)
     return None
 
 

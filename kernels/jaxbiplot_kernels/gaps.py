@@ -84,9 +84,9 @@ def _invert(matrices: Array, most: Any) -> Array:
     return -lax.fori_loop(0, most, sweep, (matrices, matrices[0]))[0]
 
 
-def locate(missing: Array, precision: Array, slots: int, narrow: bool) -> Gaps:
-    """List the gaps that `missing`, variables x units, marks. No unit may have more gaps than `slots`."""
-    (width, units), words = missing.shape, pack_gaps(missing, narrow)
+def locate(words: Array, precision: Array, slots: int) -> Gaps:
+    """List the gaps in some words of `pack_gaps`. No unit may have more gaps than `slots`."""
+    width, units = len(precision), words.shape[1]
     first = _BITS * jnp.arange(len(words), dtype="int32")[:, None]
     most = jnp.minimum(short_sum(lax.population_count(words), 0).max(), slots)
 
@@ -139,7 +139,7 @@ def standardize(rows: Array, origin: Array, scale: Any) -> Array:
 def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps, Array]:
     """y without its 1, as units x variables; the gaps; and their expectations, as slots x units."""
     y, slopes = standardize(values.T, normal.origin, normal.scale), normal.precision[:, :-1]
-    gaps = locate(jnp.isnan(values), normal.precision, slots, layout.narrow)
+    gaps = locate(pack_gaps(jnp.isnan(values), layout.narrow), normal.precision, slots)
     if layout.narrow:
         y = lax.optimization_barrier(y.T.ravel()).reshape(values.shape).T
         pulls = contract(slopes, y.T, 1, 0).ravel()

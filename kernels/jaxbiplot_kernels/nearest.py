@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxbiplot_kernels.blocks import Block, Layout, fold_batches, short_sum, smaller
+from jaxbiplot_kernels.blocks import Block, Layout, short_sum, smaller
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate
+from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate, pack_gaps
 from jaxbiplot_kernels.products import contract, rows_of
 
 QUERIES = 256  # Screened together.
@@ -24,7 +24,9 @@ class Sieve(NamedTuple):
     offsets: Any  # (1 - rounding) |q|^2 - the limit on the squared distance. inf past the last query.
     groups: Any
     count: Any
-    projector: Any  # If not None, it is applied to each row first.
+    unknown: (
+        Any  # If not None, orthonormal rows or zeros: the directions that the queries lack, which |z|^2 leaves out.
+    )
 
 
 def rounding(dimensions: int) -> float:
@@ -47,7 +49,8 @@ def screen(
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         passed, first, found = state
         z, wanted, own = (lax.dynamic_slice_in_dim(a, first, size, -1) for a in (points, usable, groups))
-        z = (z if sieve.projector is None else contract(sieve.projector, z.astype("float64"), 1, 0)).astype("float32")
+        along = None if sieve.unknown is None else contract(sieve.unknown, z.astype("float64"), 1, 0)
+        z, lacked = z.astype("float32"), 0 if along is None else short_sum(along * along, 0).astype("float32")
 
         def lower(number: Array, least: Array) -> Array:
             slopes, offsets, theirs = (lax.dynamic_slice_in_dim(a, number * batch, batch) for a in sieve[:3])
@@ -62,7 +65,7 @@ def screen(
             return reduce(smaller, (suited(values, theirs[q]) for q, values in enumerate(sums)), least)
 
         least = lax.fori_loop(0, -(-sieve.count // batch), lower, jnp.full(size, jnp.inf, "float32"))
-        passes = wanted & (least + short_sum(z * z, 0) * (1 - rounding(rank)) <= 0)
+        passes = wanted & (least + short_sum(z * z, 0) * (1 - rounding(rank)) <= lacked)
         return lax.dynamic_update_slice_in_dim(passed, passes, first, 0), first + size, found + passes.sum()
 
     state = jnp.zeros(layout.rows, bool), start, jnp.zeros((), "int64")
@@ -78,38 +81,55 @@ class Few(NamedTuple):
     limits: Any
 
 
-@partial(kernel, static_argnames="slots")
+class Gathered(NamedTuple):
+    """What all queries need of some rows with gaps."""
+
+    words: Any  # See `pack_gaps`.
+    points: Any  # z: dimensions x rows.
+    lengths: Any  # |z|^2.
+    pulls: Any  # W'z: rows x variables.
+
+
+@kernel
+def gather_rows(block: Block, points: Array, index: Array, whitener: Array) -> Gathered:
+    """The rows in `index`, whose whitened `points` are the block's."""
+    whitened = Block(points.ravel(), 0, block.count, None, block.layout._replace(width=len(points), by_column=True))
+    words, z = pack_gaps(jnp.isnan(block.take(index)), block.layout.narrow), whitened.take(index).astype("float64")
+    return Gathered(words, z, short_sum(z * z, 0), contract(z, whitener, 0, 0))
+
+
+@partial(kernel, static_argnames=("layout", "slots"))
 def shared_squares(
-    block: Block, points: Array, index: Array, count: Array, few: Few, overlap: tuple[Any, Any, Any], *, slots: int
+    rows: Gathered, count: Array, few: Few, overlap: tuple[Any, ...], *, layout: Layout, slots: int
 ) -> tuple[Array, Array, Array]:
     """|d|^2 - (W'd)' C (W'd), with d a row less a query: the squared distance on the cells that both have.
 
-    It is for the first `count` rows in `index`, whose whitened `points` are the block's. `overlap` is W, the
-    precision matrix, and the most gaps that a pair may have.
+    It is for the first `count` rows. `overlap` is W, W'W, the precision matrix, and the most gaps that a pair may have.
 
     Returns:
         Queries x rows; the degrees of freedom that each row loses; and whether it is within some query's limit.
     """
-    (whitener, precision, most), layout = overlap, block.layout
-    whitened = Block(points.ravel(), 0, count, None, layout._replace(width=len(points), by_column=True))
-    products, theirs = contract(whitener, whitener, 0, 0), contract(few.points, whitener, 1, 0)
+    (whitener, products, precision, most), (units, width) = overlap, rows.pulls.shape
+    theirs, lengths = contract(few.points, whitener, 1, 0), (few.points**2).sum(1)
+    words, size = rows.words | pack_gaps(few.gaps[:, None], narrow=False), min(batch_size(layout, slots), units)
 
-    def step(state: tuple[Any, Any], rows: Array, valid: Array) -> tuple[Any, Any]:
-        missing, z = jnp.isnan(block.take(rows)) | few.gaps[:, None], whitened.take(rows).astype("float64")
-        valid &= short_sum(missing.astype("int32"), 0) <= most
-        gaps = locate(missing, precision, slots, layout.narrow)
-        own = jnp.take_along_axis(contract(whitener, z, 0, 0), gaps.variable, 0, mode="clip")
-        lost, whole = freedom_lost(gaps, products), short_sum(z * z, 0) - 2 * contract(few.points, z, 1, 0)
+    def step(number: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
+        cut = partial(lax.dynamic_slice_in_dim, start_index=number * size, slice_size=size, axis=-1)
+        places = number * size + jnp.arange(size, dtype="int32")
+        valid = (places < count) & (short_sum(lax.population_count(cut(words)), 0) <= most)
+        gaps = locate(cut(words), precision, slots)
+        own, lost = rows_of(rows.pulls.ravel(), places * width + gaps.variable), freedom_lost(gaps, products)
 
         def measure(query: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
             pull = lax.optimization_barrier(own - rows_of(theirs[query], gaps.variable))
             unknown = short_sum(pull * lax.optimization_barrier(short_sum(gaps.covariance * pull[None], 1)), 0)
-            squares = (found[0][query] + (few.points[query] ** 2).sum() - unknown).clip(0)
+            squares = (found[0][query] + lengths[query] - unknown).clip(0)
             return found[0].at[query].set(squares), found[1] | (squares <= rows_of(few.limits[:, query], lost))
 
-        squares, near = lax.fori_loop(0, few.count, measure, (whole, jnp.zeros_like(valid)))
-        put = partial(lax.dynamic_update_slice_in_dim, start_index=state[0], axis=-1)
-        return state[0] + len(rows), tuple(map(put, state[1], (squares, lost, near & valid)))
+        squares, near = lax.fori_loop(0, few.count, measure, (cut(results[0]), jnp.zeros_like(valid)))
+        put = partial(lax.dynamic_update_slice_in_dim, start_index=number * size, axis=-1)
+        return tuple(map(put, results, (squares, lost, near & valid)))
 
-    start = jnp.zeros((FEW, len(index))), jnp.zeros(len(index), "int32"), jnp.zeros(len(index), bool)
-    return fold_batches(index, count, batch_size(layout, slots), step, (jnp.zeros((), int), start))[1]
+    whole = rows.lengths - 2 * contract(few.points, rows.points, 1, 0)
+    start = whole, jnp.zeros(units, "int32"), jnp.zeros(units, bool)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(-(-count // size)), step, start)

@@ -12,7 +12,7 @@ from jaxbiplot_kernels.blocks import MOST_NARROW, Block, Tile, fold_batches, map
 from jaxbiplot_kernels.compiling import kernel
 from jaxbiplot_kernels.gaps import Normal, batch_size, fill, freedom_lost
 from jaxbiplot_kernels.lowrank import FilledBlock
-from jaxbiplot_kernels.products import MOST_UNROLLED, contract, lane_combinations
+from jaxbiplot_kernels.products import LANE_TILE, MOST_UNROLLED, contract, lane_combinations
 
 Results = dict[str, Array]
 
@@ -121,7 +121,7 @@ def project(block: Block, row_map: RowMap, *, wanted: tuple[str, ...]) -> Result
     if isinstance(block, FilledBlock):
         return map_tiles(block, transform, block.values)
     if block.layout.narrow and block.layout.width <= MOST_UNROLLED:
-        return map_tiles(block.in_tiles_of(256), transform)
+        return map_tiles(block.in_tiles_of(LANE_TILE), transform)
     return map_tiles(block.unturned() if _by_products(row_map, wanted) else block, transform)
 
 
