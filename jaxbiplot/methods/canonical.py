@@ -17,6 +17,7 @@ from jaxbiplot.methods.em import normal_model
 from jaxbiplot.methods.exact import MOST_CONDITION_FOR_FLOAT32
 from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import fits_float32
+from jaxbiplot.methods.row_maps import Whitening
 from jaxbiplot.methods.spectrum import Problem, Spectrum, rounding_noise, signs, stored_epsilon
 from jaxbiplot.methods.storable import storable
 from jaxbiplot.methods.summary import (
@@ -182,7 +183,7 @@ class GroupFit(Fit):
         return np.array([weights @ fitted**2, weights @ means**2 * (self.spectrum.variances > 0)])
 
     @cached_property
-    def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
+    def _whitener(self) -> Whitening:
         assert self.spectrum.whitener is not None
         return (self.spectrum.whitener,), np.ones(len(self.spectrum.whitener))
 

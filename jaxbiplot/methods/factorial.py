@@ -15,6 +15,7 @@ from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.exact import Batch, solve_batch
 from jaxbiplot.methods.fit import Fit, make_fit
 from jaxbiplot.methods.preparation import Prepared
+from jaxbiplot.methods.row_maps import Whitening
 from jaxbiplot.methods.source import read_for, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
 from jaxbiplot.methods.summary import dimension_listing, first_rows, heading, plain
@@ -228,7 +229,7 @@ class ChiSquareFit(FactorialFit):
         return self.arrows
 
     @cached_property
-    def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
+    def _whitener(self) -> Whitening:
         spectrum = self.spectrum
         if spectrum.whitener is None:
             return (spectrum.axes[: spectrum.rank] * np.sqrt(spectrum.eigenvalues[: spectrum.rank, None]),), None

@@ -15,9 +15,9 @@ from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper, widen
 from jaxbiplot.methods.codes import fence, screened_as_new
 from jaxbiplot.methods.em import normal_model
-from jaxbiplot.methods.lowrank import shrinkage
 from jaxbiplot.methods.preparation import Account, Prepared
 from jaxbiplot.methods.rotation import turn_to
+from jaxbiplot.methods.row_maps import Whitening, low_rank_model, rounded, whitening
 from jaxbiplot.methods.solving import check_count
 from jaxbiplot.methods.source import Source, match, with_fitted_recipe
 from jaxbiplot.methods.spectrum import Problem, Spectrum
@@ -29,8 +29,6 @@ from jaxbiplot.tables.store import FLOAT64
 from jaxbiplot.tables.table import Table
 from jaxbiplot.wording import check_choice, counted
 from jaxbiplot_kernels.gaps import Normal
-from jaxbiplot_kernels.lowrank import LowRank
-from jaxbiplot_kernels.products import panels
 from jaxbiplot_kernels.projection import RowMap
 
 
@@ -336,7 +334,8 @@ class Fit(Summarized):
         if account.missing == "error" or not most_gaps:
             return Mapper(feed, row_map, most_gaps, None)
         if self.spectrum.whitener is None:
-            return Mapper(feed, row_map, most_gaps, self.spectrum.filler or self._filler(row_map.mean.dtype))
+            own = self.spectrum, self.n_units, account.min_observed, row_map.mean.dtype
+            return Mapper(feed, row_map, most_gaps, self.spectrum.filler or low_rank_model(*own))
         return Mapper(feed, row_map, most_gaps, self._normal)
 
     @property
@@ -349,54 +348,29 @@ class Fit(Summarized):
         return np.array(self.dims) - 1
 
     @cached_property
-    def _whitener(self) -> tuple[tuple[np.ndarray, ...], np.ndarray | None]:
-        """`RowMap.whitener` and `RowMap.spread`."""
-        spectrum = self.spectrum
-        if spectrum.whitener is None:
-            kept = spectrum.axes[: spectrum.rank]
-            return () if self.dims == tuple(range(1, len(kept) + 1)) else (kept,), None
-        rank, width = spectrum.whitener.shape
-        if len(panels(width)) > 1:
-            with quiet_blas(width):
-                triangle = np.asarray(np.linalg.qr(spectrum.whitener, "r"))
-            return tuple(triangle[a:b, a:] for a, b in panels(width) if a < rank), None
-        return (spectrum.whitener,), spectrum.eigenvalues if rank == width and spectrum.rotation is None else None
+    def _whitener(self) -> Whitening:
+        return whitening(self.spectrum, self.dims)
 
     def _row_map(self, dtype: np.dtype, stretch: np.ndarray | None) -> RowMap:
         spectrum, (whitener, spread) = self.spectrum, self._whitener
-        mean = self.mean.astype(dtype)
-
-        def cast(values: Any) -> np.ndarray:
-            return np.asarray(values, dtype, order="C")
-
-        return RowMap(
-            mean=mean,
-            remainder=cast((spectrum.origin - mean) + spectrum.shift),
-            axes=cast(spectrum.axes[self._chosen]),
-            variances=cast(self.variances) if spectrum.rotation is None else None,
-            stretch=cast(np.ones(self.rank) if stretch is None else stretch),
-            arrows=cast(spectrum.loadings.T[self._chosen]),
-            metric=cast(spectrum.multipliers**2),
-            whitener=tuple(map(cast, whitener)),
-            spread=None if spread is None else cast(spread),
-            freedom=cast(self.distance_rank),
+        exact = RowMap(
+            mean=self.mean,
+            remainder=None,
+            axes=spectrum.axes[self._chosen],
+            variances=self.variances if spectrum.rotation is None else None,
+            stretch=np.ones(self.rank) if stretch is None else stretch,
+            arrows=spectrum.loadings.T[self._chosen],
+            metric=spectrum.multipliers**2,
+            whitener=whitener,
+            spread=spread,
+            freedom=self.distance_rank,
         )
+        return rounded(exact, spectrum, dtype)
 
     @cached_property
     def _normal(self) -> Normal:
         with quiet_blas(len(self.variables)):
             return normal_model(self.mean, self.covariance)
-
-    def _filler(self, dtype: np.dtype) -> LowRank:
-        """The low-rank model that a wide fit of complete rows has in its own dimensions."""
-        spectrum, rank = self.spectrum, self.spectrum.rank
-        back = np.eye(rank) if spectrum.rotation is None else spectrum.rotation
-        axes, loadings = back @ spectrum.axes[:rank], back @ spectrum.loadings[:, :rank].T
-        eigenvalues = loadings**2 @ spectrum.multipliers**2
-        shares, _ = shrinkage(eigenvalues, spectrum.trace, min(len(self.variables), self.n_units - 1))
-        lengths = np.sqrt(eigenvalues / eigenvalues[0])[:, None]
-        parts = self.mean, axes * lengths, loadings / lengths, 1 / shares - 1
-        return LowRank._make([*(np.asarray(part, dtype, order="C") for part in parts), self.account.min_observed])
 
 
 def make_fit(prepared: Prepared, spectrum: Spectrum, problem: Problem) -> Fit:

@@ -99,7 +99,7 @@ def make_robust(plain: Fit, support: float) -> RobustFit:
     filled = complete < min(max(10 * width, plain.n_units / 4), 100 * width, plain.n_units)
     rows = _sample(plain, plain.n_units if filled else complete, filled)
     sampled = len(rows) < (plain.n_units if filled else complete)
-    with quiet_blas(width):
+    with quiet_blas(16 * width):  # The search multiplies thousands of rows, and runs no kernel.
         raw = _raw_fit(plain, rows, support, 1e-4 if sampled else 1e-12)
     factor, fit = correction(plain.n_units, width, 1 - ALPHA, support, reweighted=True), raw
     for _ in range(_ROUNDS if filled else 1):

@@ -65,4 +65,4 @@ def with_fitted_recipe(table: Table, recipe: Recipe) -> Table:
         raise ValueError(f"The new data has no column {listed(absent, quote=True)}, which the fit's anomalies need.")
     if table.na_values is not None:
         recipe = replace(recipe, codes=np.tile(np.array(table.na_values)[:, None], len(table.variables)), fence=None)
-    return replace(table, recipe=recipe, na_values=())
+    return replace(table, recipe=recipe, na_values=(), fenced=False)

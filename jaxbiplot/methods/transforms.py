@@ -41,7 +41,7 @@ def with_recipe(feed: Feed, transform: Any, anomalies: Any) -> Feed:
     given = codes if table.na_values is None else dict.fromkeys(table.variables, table.na_values)
     recipe = Recipe(code_matrix(table.variables, given), bounds, powers, across=across)
     notes = [*table.notes, *describe_masked(masked, codes), *(_describe(table, *power) for power in powers)]
-    table = replace(table, recipe=recipe, na_values=())
+    table = replace(table, recipe=recipe, na_values=(), fenced=feed.weights is None)
 
     if across is not None:
         notes.append("Anomalies: each unit's mean for the calendar month is removed.")

@@ -61,6 +61,7 @@ class Table(Summarized):
     weights: Hashable = None  # The label that holds the rows' areas.
     column_weights: np.ndarray | None = None  # The area of each of the grid's columns.
     recipe: Recipe | None = None
+    fenced: bool = False  # The recipe's fence was drawn around these very rows, so none lies beyond it.
 
     @property
     def n_rows(self) -> int:
@@ -78,7 +79,8 @@ class Table(Summarized):
         """The variables alone, as a fit sees them."""
         if self.recipe is None:
             return self.store.select(self.variables)
-        return self.store.derive(apply_recipe, self.variables, self.recipe)
+        recipe = replace(self.recipe, fence=None) if self.fenced else self.recipe
+        return self.store.derive(apply_recipe, self.variables, recipe)
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
