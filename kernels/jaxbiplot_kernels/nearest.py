@@ -24,9 +24,7 @@ class Sieve(NamedTuple):
     offsets: Any  # (1 - rounding) |q|^2 - the limit on the squared distance. inf past the last query.
     groups: Any
     count: Any
-    unknown: (
-        Any  # If not None, orthonormal rows or zeros: the directions that the queries lack, which |z|^2 leaves out.
-    )
+    unknown: Any  # If not None, the directions that the queries lack and |z|^2 leaves out: orthonormal rows, or zeros.
 
 
 def rounding(dimensions: int) -> float:

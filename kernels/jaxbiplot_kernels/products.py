@@ -42,9 +42,8 @@ def from_ring(products: Array) -> Array:
     width, reach = products.shape[:2]
     first, second = np.sort(np.indices((width, width)), 0)
     apart = second - first
-    return rows_of(
-        products.sum(2).ravel(), np.where(apart < reach, first * reach + apart, second * reach + width - apart)
-    )
+    places = np.where(apart < reach, first * reach + apart, second * reach + width - apart)
+    return rows_of(products.sum(2).ravel(), places)
 
 
 def rows_of(array: Array, numbers: Any) -> Array:

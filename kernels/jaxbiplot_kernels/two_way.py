@@ -82,9 +82,8 @@ def sum_rows(block: Block, terms: Terms) -> Sums:
         gram, totals = gram.reshape(len(x), len(x), *gram.shape[1:]), products(x[:1], weighted)[0]
         return Sums._make([gram, products(weighted, r), *squares, totals, counts]), None, None
 
-    return Sums._make(
-        each.sum(-1) for each in reduce_tiles(block.in_tiles_of(LANE_TILE) if lanes else block, measure)[0]
-    )
+    sums = reduce_tiles(block.in_tiles_of(LANE_TILE) if lanes else block, measure)[0]
+    return Sums._make(each.sum(-1) for each in sums)
 
 
 @partial(kernel, static_argnames=("wanted", "polar"))
