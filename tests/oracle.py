@@ -22,6 +22,20 @@ def punched(x, share, seed=1):
     return np.where(np.random.default_rng(seed).random(x.shape) < share, np.nan, x).astype(x.dtype)
 
 
+def series(rows, width, seed=0):
+    """Variables that follow one another in time, each correlated 0.9 with the last."""
+    lags = abs(np.subtract.outer(np.arange(width), np.arange(width)))
+    return np.random.default_rng(seed).standard_normal((rows, width)) @ np.linalg.cholesky(0.9**lags).T
+
+
+def with_outages(x, share, seed=1):
+    """This share of the rows lacks a run of up to half of the variables."""
+    (rows, width), random = x.shape, np.random.default_rng(seed)
+    since = np.arange(width) - random.integers(-2, width, (rows, 1))
+    lengths = random.integers(1, width // 2 + 1, (rows, 1)) * (random.random((rows, 1)) < share)
+    return np.where((since >= 0) & (since < lengths), np.nan, x)
+
+
 def exact_pca(x, rank=2):
     """By the SVD of the whole table, centered in extended precision."""
     extended = np.asarray(x, np.longdouble)

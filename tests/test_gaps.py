@@ -7,11 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
 
 import jaxbiplot as jb
+from jaxbiplot.engine.conditioning import by_gaps
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.passes import take_census
 from jaxbiplot.methods.early import sum_up_early
+from jaxbiplot.methods.em import precision_of
 from jaxbiplot.tables import scratch
-from oracle import condition_on_observed, em_step, planted, punched
+from oracle import condition_on_observed, em_step, planted, punched, series, with_outages
 
 
 @pytest.mark.parametrize(("width", "share"), [(2, 0.2), (6, 0.25), (13, 0.1), (20, 0.1), (48, 0.3)])
@@ -227,3 +229,26 @@ def test_codes_that_hide_one_another_in_the_first_block_or_a_later_one(small_blo
     assert_allclose(fit.eigenvalues, expected.eigenvalues, rtol=1e-9)
     for found in fit.project(), fit.project(coded):
         assert_allclose(found, expected.project(), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_runs_of_gaps_across_a_difference_of_two_variables(seed):
+    full = series(2500, 8, seed)
+    full[:, 3] = full[:, 1] - full[:, 6]
+    fit = jb.pca(with_outages(full, 0.95))
+    assert fit.distance_rank == 7
+    assert_allclose(fit.covariance, np.cov(full.T), atol=0.06)
+
+
+@pytest.mark.parametrize("trace", [1e-10, 1e-9, 1e-8, 1e-7])
+def test_filling_where_a_variable_has_a_trace_of_a_part_in_a_collinearity(trace):
+    full = series(500, 8)
+    full[:, 3] = full[:, 1] - full[:, 6] + trace * full[:, 0]
+    x, covariance = with_outages(full, 1), full.T @ full / 500
+    precision, filled = precision_of(np.zeros(8), covariance)[:, :-1], x.copy()
+    for gappy in by_gaps(np.isnan(x), precision, 8):
+        filled[gappy.rows] = gappy.filled(x[gappy.rows])
+    for row, found in zip(x, filled, strict=True):
+        seen = np.isfinite(row)
+        expected = covariance[:, seen] @ np.linalg.pinv(covariance[seen][:, seen], 1e-10) @ row[seen]
+        assert_allclose(found, expected, atol=1e-4)

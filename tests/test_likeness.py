@@ -17,7 +17,7 @@ from scipy.stats import chi2
 import jaxbiplot as jb
 from jaxbiplot.cli import main
 from jaxbiplot.tables.partitioned import PartitionedStore
-from oracle import planted, punched
+from oracle import planted, punched, series, with_outages
 from test_papers import check, expected
 
 X = planted(5000, 6)
@@ -153,6 +153,18 @@ def test_gaps_and_codes(collinear, grouped, small_blocks):
         a = apart.coefficients.to_numpy()
         assert apart.distance == pytest.approx(on_shared_cells(fit, x, row)[0][other], rel=1e-4)
         assert (np.nansum(a * (x[row] - x[other])), a @ fit.covariance @ a) == pytest.approx((apart.distance, 1), 1e-4)
+
+
+@pytest.mark.parametrize(("width", "queries"), [(8, 1), (36, 18)])
+def test_neighbors_among_long_runs_of_gaps(width, queries):
+    """Here two rows' gaps hide much the same directions, which is where a bound on what they hide could fail."""
+    fit = jb.pca(x := with_outages(series(1200, width), 0.9))
+    rows = np.flatnonzero(np.isin(np.isnan(x).sum(1), range(3, width - fit.account.min_observed)))[:queries]
+    found = jb.neighbors(fit, rows, 5)
+    assert len(found) == 5 * queries
+    for row, own in found.groupby("unit"):
+        distances, freedom = on_shared_cells(fit, x, row)
+        assert_array_equal(own.index, np.argsort(chi2.cdf(distances**2 / 2, freedom))[:5])
 
 
 def test_a_separation_with_a_gap_that_other_variables_determine_is_alike_on_any_scales():

@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from jaxbiplot.analysis.export import arrow_labels, block_writer
 from jaxbiplot.engine.batches import each_block
-from jaxbiplot.engine.conditioning import Gappy, by_gaps
+from jaxbiplot.engine.conditioning import Gappy
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.methods.canonical import CanonicalFit
-from jaxbiplot.methods.em import normal_model
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.frames import FrameStore
 from jaxbiplot.wording import listed
@@ -50,8 +49,7 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
         )
     mean, means, freedom = fit.mean, fit.offsets @ whitener.T, within.freedom
     slopes, lengths = means @ whitener, (means**2).sum(1)
-    _, units, precision = normal_model(mean, fit.covariance)
-    pulls, step = slopes.T * units[:, None], max(_CELLS // len(logs), 16)
+    pulls, step = slopes.T.copy(), max(_CELLS // len(logs), 16)
 
     def without_itself(y: np.ndarray, inner: np.ndarray, lengths: Any, with_own: Any, own: np.ndarray) -> np.ndarray:
         """The squared distances with the row taken out of its group's mean and of W, by Sherman and Morrison.
@@ -88,9 +86,8 @@ def _scorer(fit: Fit, priors: Any, data: Any, leave_one_out: bool) -> Scorer:
         for start in range(0, len(whole), step):
             rows = whole[start : start + step] if gaps else slice(start, start + step)
             yield rows, judge(values[rows] - mean, own(rows))
-        for gappy in by_gaps(missing, precision, len(mean) - fit.account.min_observed, len(logs)) if gaps else ():
-            y = gappy.filled((values[gappy.rows] - mean) / units, precision) * units
-            yield gappy.rows, judge(y, own(gappy.rows), gappy)
+        for gappy in fit._by_gaps(missing, len(logs)):
+            yield gappy.rows, judge(gappy.filled(values[gappy.rows] - mean), own(gappy.rows), gappy)
 
     return score
 

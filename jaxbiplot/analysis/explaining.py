@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from jaxbiplot.analysis.outliers import chosen_rows, measured, pooled, rest, row_names
-from jaxbiplot.engine.nearest import cells
+from jaxbiplot.engine.rows import cells
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.refitting import check_alpha, check_principal
 from jaxbiplot.tables.recipes import TransformedPiece, apply_recipe

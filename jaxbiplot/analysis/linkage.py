@@ -14,7 +14,7 @@ from scipy.cluster import hierarchy
 from jaxbiplot.analysis.chosen import words_for
 from jaxbiplot.analysis.metric import all_pairs, metric_words, places, space
 from jaxbiplot.engine.devices import quiet_blas
-from jaxbiplot.engine.nearest import assign
+from jaxbiplot.engine.leaves import assign
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.solving import check_count

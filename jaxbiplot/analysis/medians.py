@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from jaxbiplot.analysis.metric import MOST_CELLS, all_pairs, expected_squares, metric_words, places, space
 from jaxbiplot.analysis.neighbors import key_columns
-from jaxbiplot.engine.nearest import sample_groups
+from jaxbiplot.engine.leaves import sample_groups
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.frames import from_vector
 from jaxbiplot.tables.groups import Key, find_groups

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from jaxbiplot.engine.nearest import cells
-from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.engine.rows import Mapper, cells
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.wording import check_choice, listed

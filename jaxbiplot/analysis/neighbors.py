@@ -7,8 +7,9 @@ import pandas as pd
 
 from jaxbiplot.analysis.chosen import Chosen, choose, labels_of, names_of
 from jaxbiplot.analysis.metric import places, space, values
-from jaxbiplot.engine.nearest import Queries, Question, Ranked, nearest
+from jaxbiplot.engine.nearest import Queries, Question, nearest
 from jaxbiplot.engine.overlap import chance, equivalent, overlap_of
+from jaxbiplot.engine.ranked import Ranked
 from jaxbiplot.engine.rows import Mapper
 from jaxbiplot.methods.fit import Fit
 from jaxbiplot.methods.solving import check_count

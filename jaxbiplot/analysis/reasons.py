@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxbiplot.analysis.explaining import MOST_CELLS, explain
 from jaxbiplot.analysis.outliers import chosen_rows, measured, outliers, row_names
-from jaxbiplot.engine.nearest import cells
+from jaxbiplot.engine.rows import cells
 from jaxbiplot.methods.ca import CAFit
 from jaxbiplot.methods.canonical import GroupFit
 from jaxbiplot.methods.factorial import ChiSquareFit, FactorialFit

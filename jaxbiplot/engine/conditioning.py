@@ -1,6 +1,6 @@
 """Gaps given the observed cells of their rows, for the analyses that work on the host.
 
-The formulas and `precision` are those of `jaxbiplot_kernels.gaps`.
+The formulas are those of `jaxbiplot_kernels.gaps`, but the variables may be in any units.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ class Gappy(NamedTuple):
     rows: np.ndarray
     gaps: np.ndarray
     covariance: np.ndarray
+    precision: np.ndarray  # Of all variables.
 
     def pick(self, values: np.ndarray) -> np.ndarray:
         """The cells at the gaps, of rows x variables."""
@@ -26,11 +27,22 @@ class Gappy(NamedTuple):
         """The covariance times each row's k numbers."""
         return np.einsum("nij,nj->ni", self.covariance, pulls)
 
-    def filled(self, deviations: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    def filled(self, deviations: np.ndarray) -> np.ndarray:
         """These rows' deviations from their means, with each gap set to its expectation in place."""
         np.put_along_axis(deviations, self.gaps, 0, 1)
-        np.put_along_axis(deviations, self.gaps, -self.spread(self.pick(deviations @ precision)), 1)
+        np.put_along_axis(deviations, self.gaps, -self.spread(self.pick(deviations @ self.precision)), 1)
         return deviations
+
+
+def covariances(precisions: np.ndarray) -> np.ndarray:
+    """Inverses that are fit to multiply a vector on their right.
+
+    LAPACK solves for each column of an inverse, so only its columns cancel the 1e10 that collinear variables put into a
+    precision matrix. Its rows can fill a gap with a value that is off by a hundred standard deviations.
+    """
+    scales = np.sqrt(np.linalg.diagonal(precisions))
+    units = scales[:, None] * scales[..., None]
+    return np.linalg.inv(precisions / units).mT / units
 
 
 def by_gaps(missing: np.ndarray, precision: np.ndarray, most: int, beside: int = 0) -> Iterator[Gappy]:
@@ -44,5 +56,5 @@ def by_gaps(missing: np.ndarray, precision: np.ndarray, most: int, beside: int =
         for run in (order[start : start + step] for start in range(0, len(order), step)):
             own = gaps[run]
             new = np.append(True, (own[1:] != own[:-1]).any(1))
-            inverses = np.linalg.inv(precision[own[new, :, None], own[new, None]])
-            yield Gappy(rows[run], own, inverses[new.cumsum() - 1])
+            inverses = covariances(precision[own[new, :, None], own[new, None]])
+            yield Gappy(rows[run], own, inverses[new.cumsum() - 1], precision)

@@ -20,11 +20,10 @@ class Overlap(NamedTuple):
     precision: np.ndarray
     most_gaps: int  # That two rows may have between them.
 
-    def unknown(self, gaps: np.ndarray) -> np.ndarray:
-        """Orthonormal rows that span that part, for these gaps. Each costs a degree of freedom."""
-        root = np.linalg.cholesky(self.precision[:, :-1][np.ix_(gaps, gaps)])
-        _, sizes, directions = np.linalg.svd(np.linalg.solve(root, self.whitener.T[gaps]), full_matrices=False)
-        return directions[sizes**2 > 0.5]
+    def basis(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns of W for these gaps, made orthonormal in P; and their inner products in P with all columns."""
+        inverse = np.linalg.inv(np.linalg.cholesky(self.precision[np.ix_(gaps, gaps)]))
+        return inverse @ self.whitener.T[gaps], inverse @ self.precision[gaps]
 
     def shared(self, differences: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What is known of each difference, given its gaps; and its degrees of freedom."""
@@ -49,16 +48,8 @@ def overlap_of(*mappers: Mapper) -> Overlap | None:
             if collinear := np.count_nonzero(~constant) - len(whitener):
                 values, vectors = (each[..., -collinear:] for each in np.linalg.eigh(normal.precision[:, :-1]))
                 precision += (vectors * values) @ vectors.T
-            return Overlap(whitener, products, np.pad(precision, ((0, 0), (0, 1))), mapper.most_gaps)
+            return Overlap(whitener, products, precision, mapper.most_gaps)
     return None
-
-
-def alike(gaps: np.ndarray) -> list[np.ndarray]:
-    """The numbers of the rows, for each pattern of gaps."""
-    if not gaps.any():
-        return [np.arange(len(gaps))] if len(gaps) else []
-    patterns = np.unique(np.packbits(gaps, axis=1), axis=0, return_inverse=True)[1].ravel()
-    return np.split(np.argsort(patterns, kind="stable"), np.cumsum(np.bincount(patterns))[:-1])
 
 
 def chance(squares: np.ndarray, freedom: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxbiplot.engine.cluster import by_parts
+from jaxbiplot.engine.conditioning import covariances
 from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import gaps_by_row, with_gaps
 from jaxbiplot.engine.passes import finite_moments
@@ -148,7 +149,7 @@ def from_patterns(patterns: Patterns) -> Callable[[np.ndarray], tuple[np.ndarray
     def expect(precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         added, unknown = np.zeros((2, size, size))
         for gaps, pairs, chosen, second in groups:
-            covariance = np.linalg.inv(precision.take(pairs))
+            covariance = covariances(precision.take(pairs))
             filling = covariance @ (-precision).take(gaps, 0)
             with_seen = filling @ second
             added += chosen @ with_seen.reshape(-1, size) + summed(pairs, with_seen @ filling.mT) / 2

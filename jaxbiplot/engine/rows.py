@@ -184,3 +184,13 @@ def widen(values: Any, present: np.ndarray) -> Any:
     xp = jnp if isinstance(values, jax.Array) else np
     with working_on(None if xp is np else values.device):
         return xp.where(present, values[:, np.maximum(np.cumsum(present) - 1, 0)], np.nan)
+
+
+def cells(mapper: Mapper) -> np.ndarray:
+    """The rows of a short table as a fit sees them, with NaN for codes."""
+
+    def work(part: Part) -> np.ndarray:
+        values = np.asarray(part.block.whole().values)
+        return (values.T if part.block.layout.by_column else values)[: part.count].astype(float)
+
+    return mapper.feed.total(work, merge=lambda *runs: np.vstack(runs), doing="Rows")

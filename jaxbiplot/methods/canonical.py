@@ -1,5 +1,6 @@
 """Biplots of the means of batches: the principal components of those means, in some metric."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -7,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxbiplot.engine.batches import each_block
-from jaxbiplot.engine.conditioning import by_gaps
+from jaxbiplot.engine.conditioning import Gappy, by_gaps
 from jaxbiplot.engine.devices import quiet_blas
 from jaxbiplot.engine.feed import Feed
 from jaxbiplot.engine.rows import Mapper
@@ -217,17 +218,26 @@ class CanonicalFit(GroupFit):
             raise ValueError("The new data has no labels of the fit's groups. Pass them as groups=.")
         means, whitener = np.vstack([self.offsets, np.nan * self.mean]), self._whitener[0][0]
         found = np.empty(feed.table.n_rows, feed.table.stored_type)
-        _, units, precision = normal_model(self.mean, self.covariance)
 
         def use(start: int, values: np.ndarray, _: Any, labels: Any) -> None:
             residuals = values - self.mean - means[batching.numbers(labels)]
-            for gappy in by_gaps(np.isnan(residuals), precision, len(units) - self.account.min_observed):
-                residuals[gappy.rows] = gappy.filled(residuals[gappy.rows] / units, precision) * units
+            for gappy in self._by_gaps(np.isnan(residuals)):
+                residuals[gappy.rows] = gappy.filled(residuals[gappy.rows])
             squares = (residuals @ whitener.T) ** 2
             found[start : start + len(values)] = _share(squares[:, self._chosen].sum(1), squares.sum(1))
 
         each_block(feed, use, "Rows")
         return feed.table.wrap(found, ["predictivity"])
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        _, scale, precision = normal_model(self.mean, self.covariance)
+        return precision[:, :-1] / np.outer(scale, scale)
+
+    def _by_gaps(self, missing: np.ndarray, beside: int = 0) -> Iterable[Gappy]:
+        """The rows with gaps that have enough values, under the covariance within the groups."""
+        most = len(self.variables) - self.account.min_observed
+        return by_gaps(missing, self._precision, most, beside) if missing.any() else ()
 
 
 def whiten(within: Within, varies: np.ndarray, noise: Any, variables: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from jaxbiplot.engine.devices import quiet_blas
-from jaxbiplot.engine.nearest import cells
+from jaxbiplot.engine.rows import cells
 from jaxbiplot.methods.concentration import correction, least_determinant, standardized, subset_size
 from jaxbiplot.methods.exact import Batch, solve_batch
 from jaxbiplot.methods.fit import Fit

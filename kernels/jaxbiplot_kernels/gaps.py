@@ -40,7 +40,7 @@ class Gaps(NamedTuple):
 _BITS = 24  # In a word of flags.
 
 
-def _for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: Any, lanes: bool = True) -> Any:
+def for_slots(slots: int, most: Any, step: Callable[[Any, Any], Any], state: Any, lanes: bool = True) -> Any:
     """Fold `step(slot, state)` over those in use. Two are cheaper unrolled, if the units lie along vector lanes."""
     return (
         reduce(lambda s, i: step(i, s), range(slots), state)
@@ -95,13 +95,13 @@ def locate(words: Array, precision: Array, slots: int) -> Gaps:
         found = jnp.where(words > 0, first + lax.population_count((words & -words) - 1), width).min(0)
         return jnp.where(found >= first, words & (words - 1), words), variable.at[slot].set(found)
 
-    variable = _for_slots(slots, most, find, (words, jnp.full((slots, units), width, "int32")))[1]
+    variable = for_slots(slots, most, find, (words, jnp.full((slots, units), width, "int32")))[1]
     used = (variable < width)[:, None] & (variable < width)[None]
 
     def look_up(slot: Any, part: Array) -> Array:
-        return part.at[slot].set(rows_of(precision.ravel(), variable[slot] * (width + 1) + variable))
+        return part.at[slot].set(rows_of(precision.ravel(), variable[slot] * precision.shape[1] + variable))
 
-    part = _for_slots(slots, most, look_up, jnp.zeros((slots, slots, units)))
+    part = for_slots(slots, most, look_up, jnp.zeros((slots, slots, units)))
     return Gaps(variable, jnp.where(used, _invert(jnp.where(used, part, jnp.eye(slots)[..., None]), most), 0.0), most)
 
 
@@ -155,7 +155,7 @@ def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[
     return (
         y,
         gaps,
-        lax.optimization_barrier(_for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape), layout.narrow)),
+        lax.optimization_barrier(for_slots(slots, gaps.most, step, jnp.zeros(gaps.variable.shape), layout.narrow)),
     )
 
 
@@ -171,8 +171,8 @@ def fill(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Arr
         return add_rows(y, places, expected[slot])
 
     if layout.narrow:
-        return _for_slots(slots, gaps.most, choose, y.T) * normal.scale[:, None], gaps
-    return (_for_slots(slots, gaps.most, add, y.ravel()).reshape(y.shape) * normal.scale).T, gaps
+        return for_slots(slots, gaps.most, choose, y.T) * normal.scale[:, None], gaps
+    return (for_slots(slots, gaps.most, add, y.ravel()).reshape(y.shape) * normal.scale).T, gaps
 
 
 def batch_size(layout: Layout, slots: int) -> int:
@@ -221,7 +221,7 @@ def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slo
             rest = add_rows(sums[1], variable * size + gaps.variable, among_gaps)
             return with_seen, add_rows(rest, variable * size + (size - 1), own)
 
-        return _for_slots(slots, gaps.most, add, sums, lanes=False)
+        return for_slots(slots, gaps.most, add, sums, lanes=False)
 
     start = jnp.zeros((size, size - 1)), jnp.zeros(size * size)
     with_seen, rest = fold_batches(index, count, batch_size(block.layout, slots), step, start)

@@ -1,4 +1,4 @@
-"""Distances from rows to queries: a float32 screen for those within a limit, and float64 where there are gaps."""
+"""Screens for the rows that may be within a limit of some query: in float32, or in float64 where there are gaps."""
 
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -8,13 +8,14 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Layout, short_sum, smaller
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import batch_size, freedom_lost, locate, pack_gaps
+from jaxbiplot_kernels.gaps import Gaps, batch_size, for_slots, locate, pack_gaps
 from jaxbiplot_kernels.products import contract, rows_of
 
 QUERIES = 256  # Screened together.
-FEW = 16  # Queries that are measured together against rows with gaps.
+FEW = 16  # Queries that are screened together, where they or the rows have gaps.
 _UNROLLED = 8  # Queries that share one reading of a tile.
 _ENOUGH = 1024  # Rows that pass before the screen stops, so that its limits can be tightened.
+_SLACK = 1e-3  # In a squared cosine, of which collinear variables leave about six digits.
 
 
 class Sieve(NamedTuple):
@@ -24,7 +25,6 @@ class Sieve(NamedTuple):
     offsets: Any  # (1 - rounding) |q|^2 - the limit on the squared distance. inf past the last query.
     groups: Any
     count: Any
-    unknown: Any  # If not None, the directions that the queries lack and |z|^2 leaves out: orthonormal rows, or zeros.
 
 
 def rounding(dimensions: int) -> float:
@@ -47,8 +47,7 @@ def screen(
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         passed, first, found = state
         z, wanted, own = (lax.dynamic_slice_in_dim(a, first, size, -1) for a in (points, usable, groups))
-        along = None if sieve.unknown is None else contract(sieve.unknown, z.astype("float64"), 1, 0)
-        z, lacked = z.astype("float32"), 0 if along is None else short_sum(along * along, 0).astype("float32")
+        z = z.astype("float32")
 
         def lower(number: Array, least: Array) -> Array:
             slopes, offsets, theirs = (lax.dynamic_slice_in_dim(a, number * batch, batch) for a in sieve[:3])
@@ -63,7 +62,7 @@ def screen(
             return reduce(smaller, (suited(values, theirs[q]) for q, values in enumerate(sums)), least)
 
         least = lax.fori_loop(0, -(-sieve.count // batch), lower, jnp.full(size, jnp.inf, "float32"))
-        passes = wanted & (least + short_sum(z * z, 0) * (1 - rounding(rank)) <= lacked)
+        passes = wanted & (least + short_sum(z * z, 0) * (1 - rounding(rank)) <= 0)
         return lax.dynamic_update_slice_in_dim(passed, passes, first, 0), first + size, found + passes.sum()
 
     state = jnp.zeros(layout.rows, bool), start, jnp.zeros((), "int64")
@@ -71,63 +70,88 @@ def screen(
 
 
 class Few(NamedTuple):
-    """Up to FEW queries with the same `gaps`. Row j of `limits` is for pairs that lose j degrees of freedom."""
+    """One query or FEW, along the last axis. W and P are as in `jaxbiplot.engine.overlap`."""
 
-    points: Any
-    count: Any
+    directions: Any  # Levels x dimensions: the query's point, and then a basis of what its gaps hide; or zeros.
+    pulls: Any  # Levels x variables: their inner products with the columns of W.
     gaps: Any
-    limits: Any
+    groups: Any
+    limits: Any  # Row j is for rows with j gaps that the query does not share. Negative where none qualifies.
 
 
 class Gathered(NamedTuple):
-    """What all queries need of some rows with gaps."""
+    """What all queries need of some rows. Complete ones lack the last three."""
 
-    words: Any  # See `pack_gaps`.
-    points: Any  # z: dimensions x rows.
+    groups: Any
+    points: Any  # z: rows x dimensions.
     lengths: Any  # |z|^2.
-    pulls: Any  # W'z: rows x variables.
+    missing: Any = None  # Rows x variables.
+    words: Any = None  # See `pack_gaps`.
+    pulls: Any = None  # W'z: rows x variables.
 
 
 @kernel
-def gather_rows(block: Block, points: Array, index: Array, whitener: Array) -> Gathered:
-    """The rows in `index`, whose whitened `points` are the block's."""
-    whitened = Block(points.ravel(), 0, block.count, None, block.layout._replace(width=len(points), by_column=True))
-    words, z = pack_gaps(jnp.isnan(block.take(index)), block.layout.narrow), whitened.take(index).astype("float64")
-    return Gathered(words, z, short_sum(z * z, 0), contract(z, whitener, 0, 0))
+def gather_rows(block: Block, points: Array, groups: Array, index: Array, whitener: Array | None) -> Gathered:
+    """The rows in `index`, whose whitened `points` are the block's. Without the whitener, they are complete."""
+    z = rows_of(points.ravel(), jnp.arange(len(points), dtype="int32")[:, None] * points.shape[1] + index)
+    z = lax.optimization_barrier(z.astype("float64"))
+    rows = Gathered(rows_of(groups, index), z.T, short_sum(z * z, 0))
+    if whitener is None:
+        return rows
+    missing = jnp.isnan(block.take(index))
+    return Gathered(*rows[:3], missing.T, pack_gaps(missing, block.layout.narrow), contract(z, whitener, 0, 0))
 
 
-@partial(kernel, static_argnames=("layout", "slots"))
-def shared_squares(
-    rows: Gathered, count: Array, few: Few, overlap: tuple[Any, ...], *, layout: Layout, slots: int
-) -> tuple[Array, Array, Array]:
-    """|d|^2 - (W'd)' C (W'd), with d a row less a query: the squared distance on the cells that both have.
+def _hidden(gaps: Gaps, pulls: Array) -> Array:
+    """pulls' C pulls, for slots x rows x queries."""
+    pulls = lax.optimization_barrier(pulls)
+    if len(pulls) > 16:  # A matrix product for each row then pays.
+        return (pulls * jnp.einsum("ijn,jnq->inq", gaps.covariance, pulls, precision="highest")).sum(0)
 
-    It is for the first `count` rows. `overlap` is W, W'W, the precision matrix, and the most gaps that a pair may have.
+    def add(slot: Any, total: Array) -> Array:
+        return total + pulls[slot] * short_sum(gaps.covariance[slot][..., None] * pulls, 0)
 
-    Returns:
-        Queries x rows; the degrees of freedom that each row loses; and whether it is within some query's limit.
+    return for_slots(len(pulls), gaps.most, add, jnp.zeros(pulls.shape[1:]))
+
+
+@partial(kernel, static_argnames=("layout", "slots", "same"))
+def screen_gaps(
+    rows: Gathered, count: Array, few: Few, precision: Array, *, layout: Layout, slots: int, same: Any
+) -> Array:
+    """Rows x queries: about the squared distance on the cells that both have, or inf where it is surely past the limit.
+
+    Of their difference d, the row's gaps hide a part of length a, and the query's a part of length b. If no cosine
+    between those two spaces exceeds c, together they hide at most (a^2 + b^2 + 2abc) / (1 - c^2) of |d|^2. For c^2
+    stands the sum of all squared cosines, less the 1 that each common gap adds. So no pair needs an inverse of its own.
     """
-    (whitener, products, precision, most), (units, width) = overlap, rows.pulls.shape
-    theirs, lengths = contract(few.points, whitener, 1, 0), (few.points**2).sum(1)
-    words, size = rows.words | pack_gaps(few.gaps[:, None], narrow=False), min(batch_size(layout, slots), units)
+    units, own_words = len(rows.lengths), pack_gaps(few.gaps, narrow=False)
+    size, offsets = min(batch_size(layout, max(slots, 1)), units), (few.directions * few.directions[0]).sum(1)
+    zeros = jnp.zeros((size, lanes := len(few.groups)))
 
-    def step(number: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(number: Array, estimates: Array) -> Array:
         cut = partial(lax.dynamic_slice_in_dim, start_index=number * size, slice_size=size, axis=-1)
-        places = number * size + jnp.arange(size, dtype="int32")
-        valid = (places < count) & (short_sum(lax.population_count(cut(words)), 0) <= most)
-        gaps = locate(cut(words), precision, slots)
-        own, lost = rows_of(rows.pulls.ravel(), places * width + gaps.variable), freedom_lost(gaps, products)
+        z, gaps = cut(rows.points, axis=0), locate(words := cut(rows.words), precision, slots) if slots else None
 
-        def measure(query: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
-            pull = lax.optimization_barrier(own - rows_of(theirs[query], gaps.variable))
-            unknown = short_sum(pull * lax.optimization_barrier(short_sum(gaps.covariance * pull[None], 1)), 0)
-            squares = (found[0][query] + lengths[query] - unknown).clip(0)
-            return found[0].at[query].set(squares), found[1] | (squares <= rows_of(few.limits[:, query], lost))
+        def add_level(level: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+            along = contract(z, few.directions[level], 1, 0) - offsets[level]
+            cosines = 0 if gaps is None else _hidden(gaps, rows_of(few.pulls[level], gaps.variable))
+            return sums[0] + along * along, sums[1] + cosines
 
-        squares, near = lax.fori_loop(0, few.count, measure, (cut(results[0]), jnp.zeros_like(valid)))
-        put = partial(lax.dynamic_update_slice_in_dim, start_index=number * size, axis=-1)
-        return tuple(map(put, results, (squares, lost, near & valid)))
+        bb, cosines = lax.fori_loop(1, 1 + few.gaps.sum(0).max(), add_level, (zeros, zeros))
+        lengths = (cut(rows.lengths)[:, None] + offsets[0]) * (1 - 1e-12)
+        squares, limits = lengths - 2 * contract(z, few.directions[0], 1, 0), few.limits[0]
+        aa, cc = zeros, zeros + _SLACK
+        if gaps is not None:
+            places = (number * size + jnp.arange(size, dtype="int32")) * layout.width
+            own = lax.optimization_barrier(rows_of(rows.pulls.ravel(), places + gaps.variable))
+            aa = _hidden(gaps, own[..., None] - rows_of(few.pulls[0], gaps.variable)).clip(0)
+            common = short_sum(lax.population_count(words[..., None] & own_words[:, None]), 0)
+            others = short_sum(lax.population_count(words), 0)[:, None] - common
+            limits = rows_of(few.limits.ravel(), others * lanes + jnp.arange(lanes, dtype="int32"))
+            limits, cc = lax.optimization_barrier((limits, (cosines - common).clip(0) + _SLACK))
+        near = (cc >= 1) | ((squares - limits) * (1 - cc) <= aa + bb + (2 * jnp.sqrt(aa * bb * cc) if slots else 0))
+        near &= (limits >= 0) & (same is None or (cut(rows.groups)[:, None] == few.groups) == same)
+        found = jnp.where(near, smaller(jnp.float32(3e38), (squares - aa - bb).astype("float32")), jnp.inf)
+        return lax.dynamic_update_slice_in_dim(estimates, lax.optimization_barrier(found), number * size, 0)
 
-    whole = rows.lengths - 2 * contract(few.points, rows.points, 1, 0)
-    start = whole, jnp.zeros(units, "int32"), jnp.zeros(units, bool)
-    return lax.fori_loop(jnp.int32(0), jnp.int32(-(-count // size)), step, start)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(-(-count // size)), step, jnp.zeros((units, lanes), "float32"))
