@@ -64,7 +64,7 @@ def _regress(tile: Tile, terms: Terms) -> _Rows:
 
 @kernel
 def sum_rows(block: Block, terms: Terms) -> Sums:
-    lanes = block.layout.narrow
+    lanes = not block.layout.at_once and block.layout.width <= 1024
 
     def products(a: Array, b: Array) -> Array:
         return lane_products(*lax.optimization_barrier((a, b))) if lanes else contract(a, b, 1, 1)[..., None]
