@@ -7,6 +7,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -185,8 +186,13 @@ def showcase(name: str, in_memory: bool, folder: Path, missing: str = "fit") -> 
     return lambda: pca(source, missing=missing, device="cpu").eigenvalues
 
 
-def picture_ours(folder: Path) -> Job:
+def picture_ours(folder: Path, again: bool = False) -> Job:
+    """`again` keeps the kernels that the run before it compiled."""
     from jaxbiplot.cli import program
+
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{folder}/kernels"
+    if not again:
+        shutil.rmtree(folder / "kernels", ignore_errors=True)
 
     def job() -> list[float]:
         sys.argv[1:] = ["pca", f"{folder}/x.parquet", "--color=lat", f"-o{folder}/x.png", "--json", "--device=cpu"]
@@ -260,7 +266,12 @@ CASES = {
         "20M x 12 Parquet to a PNG, whole process",
         "2x",
         make_parquet,
-        {OURS: picture_ours, "pandas + scikit-learn + Datashader": picture_peer},
+        {
+            OURS: picture_ours,
+            "the same command again": partial(picture_ours, again=True),
+            "pandas + scikit-learn + Datashader": picture_peer,
+        },
+        ("the same command again",),
         whole_process=True,
     ),
 }

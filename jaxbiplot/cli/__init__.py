@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from jaxbiplot.cli.caching import keep_kernels
 from jaxbiplot.cli.commands import run
 from jaxbiplot.cli.options import make_parser
 
@@ -30,6 +31,7 @@ def program() -> NoReturn:
     # Loading the libraries makes a million objects that live to the end. Searching them for cycles again and again,
     # and once more on exit, would take a fifth of the time.
     gc.set_threshold(1_000_000)
+    keep_kernels()
     status = main()
     gc.freeze()
     sys.exit(status)
