@@ -171,3 +171,15 @@ def test_rows_of_whole_numbers_are_enumerated(rows):
 def test_a_frame_of_numbers_held_as_objects(shape):
     x = planted(*shape)
     assert jb.pca(pd.DataFrame(x.astype(object))).eigenvalues == pytest.approx(jb.pca(x).eigenvalues)
+
+
+def test_selections_of_a_parquet_file_share_what_is_decoded(tmp_path, monkeypatch):
+    frame = pd.DataFrame(np.arange(400.0).reshape(100, 4), columns=list("abcd"))
+    frame.to_parquet(tmp_path / "x.parquet")
+    store, decode, decoded = jb.read(tmp_path / "x.parquet").store, parquet.ParquetStore._decode, []
+    monkeypatch.setattr(parquet, "KEPT_CELLS", 300)
+    monkeypatch.setattr(parquet.ParquetStore, "_decode", lambda s, rows: decoded.extend(s.names) or decode(s, rows))
+    for names in map(list, ("ab", "cb", "ca", "dc", "cd", "a")):  # With d there are too many cells to keep.
+        pd.testing.assert_frame_equal(store.select(names).to_pandas(), frame[names])
+        assert store.select(names).take(np.array([7])).to_numpy().tolist() == [frame.loc[7, names].tolist()]
+    assert decoded == list("abcda")

@@ -17,7 +17,7 @@ from jaxbiplot.wording import counted
 from jaxbiplot_kernels.gaps import Normal
 
 MOST_PATTERNS = 1 << 17  # In all batches together. Their moments then take up to 110 MB in each thread.
-_ROWS_A_PATTERN = 2  # With gaps. With fewer, reading them in each step is cheaper.
+_ROWS_A_PATTERN = 0.5  # With gaps, for each possible pattern. With fewer, reading them in each step is cheaper.
 _VANISHED = 1e-20  # Of a variable's whole variance. EM would shrink so small a part within batches without end.
 _DAMPING = 1e-7  # Keeps a mean that no row observes where the regression on the batch's other means puts it.
 
@@ -25,7 +25,7 @@ _DAMPING = 1e-7  # Keeps a mean that no row observes where the regression on the
 def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Callable[..., Sums]:
     """`sum_gaps` as a function of the centers, the models and each batch's model.
 
-    Where the rows with gaps far outnumber the patterns of gaps in all batches, the table is read only once.
+    Where the batches are few and the rows with gaps many, the table is read only once.
     """
     assert prepared.census is not None
     feed, width, own, pooled = prepared.feed, len(prepared.low), complete.own is not None, complete.pooled

@@ -92,6 +92,10 @@ class ArrowStore(Piece):
     def to_pandas(self) -> pd.DataFrame:
         return self.table.replace_schema_metadata().to_pandas(date_as_object=False)
 
+    def column(self, name: Hashable) -> Any:
+        cells = self.table.column(self.positions([name])[0])
+        return cells.to_numpy() if pa.types.is_integer(cells.type) else super().column(name)
+
     def wrap(self, values: Any, names: Sequence[Hashable], labels: Store) -> Any:
         if values.ndim == 1:
             return pa.array(values)

@@ -36,12 +36,15 @@ class ParquetStore(Store):
         self.n_rows = sum(file.metadata.num_rows for file in files)
         self.names, self.types = tuple(schema.names), arrow_types(schema)
         self._sample: Piece | None = None
+        self._decoded: dict[Hashable, pa.ChunkedArray] = {}  # Whole columns, which all selections share.
 
     def select(self, names: Sequence[Hashable]) -> Store:
         if tuple(names) == self.names:
             return self
         schema = pa.schema([self._schema.field(i) for i in self.positions(names)])
-        return ParquetStore(self._files, schema, self._scratch)
+        chosen = ParquetStore(self._files, schema, self._scratch)
+        chosen._decoded = self._decoded
+        return chosen
 
     def _read(self, file: _File, rows: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
         stored = [name for name in self._schema.names if name not in file.partition]
@@ -78,7 +81,17 @@ class ParquetStore(Store):
 
     @cached_property
     def _kept(self) -> ArrowStore | None:
-        return None if self.n_rows * len(self.names) > KEPT_CELLS else next(self._decode(self.n_rows))
+        if not 0 < self.n_rows * len(self.names) <= KEPT_CELLS:
+            return None
+        columns = self._decoded.copy()
+        if lacking := [name for name in self.names if name not in columns]:
+            fresh: Any = self.select(lacking)
+            columns |= zip(lacking, next(fresh._decode(self.n_rows)).table.columns, strict=True)
+            if self.n_rows * len(columns) > KEPT_CELLS:
+                self._decoded.clear()
+                columns = {name: columns[name] for name in self.names}
+            self._decoded.update(columns)
+        return ArrowStore(pa.table([columns[name] for name in self.names], schema=self._schema), self)
 
     def pieces(self, rows: int) -> Iterator[Piece]:
         if self._kept is not None or rows >= self.n_rows:
@@ -100,8 +113,8 @@ class ParquetStore(Store):
         return super().sample() if self._sample is None else self._sample
 
     def take(self, rows: np.ndarray) -> Piece:
-        if self.__dict__.get("_kept") is not None:
-            return self.__dict__["_kept"].take(rows)
+        if all(name in self._decoded for name in self.names) and self._kept is not None:
+            return self._kept.take(rows)
 
         def from_group(file: _File, group: int, wanted: np.ndarray) -> list[pa.Table]:
             found, batches = [], self._read(file, max((1 << 20) // len(self.names), 1), [group])
