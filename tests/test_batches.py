@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import jaxbiplot as jb
 from batch_data import NAMES, as_frame, canonical, grouped, network
-from jaxbiplot.methods import within_gaps
+from jaxbiplot.methods import within_expecting
 from oracle import aligned, planted, punched
 
 DECADES = {"groups": "year", "periods": 10}
@@ -327,11 +327,32 @@ def test_gaps_summed_by_pattern_give_what_their_rows_do(small_blocks, monkeypatc
     x = punched(planted(3000, 5, offset=288) + 1e3 * random.standard_normal((4, 5))[labels], 0.15)
     x[labels == 3, 2], labels = np.nan, np.where(np.arange(3000) % 40, labels, np.nan)
     by_row = jb.batches(x, labels, **options).within
-    monkeypatch.setattr(within_gaps, "_ROWS_A_PATTERN", 1e-9)
-    monkeypatch.setattr(within_gaps, "sum_gaps", None)
+    monkeypatch.setattr(within_expecting, "_ROWS_A_PATTERN", 1e-9)
+    monkeypatch.setattr(within_expecting, "sum_expected", None)
     by_pattern = jb.batches(x, labels, **options).within
     assert by_pattern.counts.tolist() == by_row.counts.tolist() and by_pattern.unobserved == by_row.unobserved == 1
     assert_allclose(by_pattern.weights, by_row.weights, rtol=1e-12)
     assert_allclose(by_pattern.means[:3], by_row.means[:3], atol=1e-8)
     for name in "scatter", "own":
         assert_allclose(getattr(by_pattern, name), getattr(by_row, name), atol=1e-7 * by_row.scatter.max())
+
+
+@pytest.mark.parametrize("count", [3, 70])
+def test_batches_of_held_rows_are_those_of_the_table(small_blocks, count):
+    labels, weights = np.where(np.arange(4000) % 41, np.arange(4000) % count, np.nan), np.linspace(0, 2, 4000)
+    x = punched(planted(4000, 5, offset=288), 0.1)
+    in_place, held = (jb.batches(each, labels, weights=weights) for each in (x, np.asfortranarray(x)))
+    assert held.counts.tolist() == in_place.counts.tolist()
+    assert_allclose(held.means, in_place.means, atol=1e-9)
+    assert_allclose(held.covariances, in_place.covariances, atol=1e-8)
+    scatters = held.within.own.sum(0)
+    assert_allclose(scatters, held.within.scatter, atol=1e-9 * scatters.max())
+
+
+def test_batches_far_apart_that_have_no_complete_row():
+    labels, x = np.arange(3000) % 4, planted(3000, 5)
+    x[np.arange(3000), np.arange(3000) % 5] = np.nan
+    apart = 1e7 * np.random.default_rng(0).standard_normal((4, 5))
+    near, far = (jb.batches(each, labels) for each in (x, x + apart[labels]))
+    assert_allclose(far.means - apart, near.means, atol=1e-6)
+    assert_allclose(far.pooled_covariance, near.pooled_covariance, atol=1e-6)

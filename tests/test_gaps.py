@@ -209,7 +209,7 @@ def test_rows_with_gaps_that_are_held_give_what_the_table_does(small_blocks, mon
     x[::37, 2], x[::41, 3:] = -9999, np.nan
     held = jb.pca(np.asfortranarray(x), weights=weights)
     monkeypatch.setattr(scratch, "KEPT_BYTES", 0)
-    monkeypatch.setattr("jaxbiplot.engine.expecting.take_rows", None)
+    monkeypatch.setattr("jaxbiplot.engine.holding.take_rows", None)
     read = jb.pca(np.asfortranarray(x), weights=weights)
     assert held.n_units == read.n_units
     assert_allclose(held.covariance, read.covariance, atol=1e-11 * read.eigenvalues[0])

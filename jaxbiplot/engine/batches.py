@@ -1,18 +1,21 @@
 """Passes over rows that are in batches. The batches' labels are the feed's `beside`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxbiplot.engine.cluster import by_parts, with_sums
+from jaxbiplot.engine.cluster import add_lists, by_parts, with_sums
 from jaxbiplot.engine.feed import Feed, Merged, Part
 from jaxbiplot.engine.gaps import buckets, gaps_by_row, with_gaps
+from jaxbiplot.engine.holding import hold_gaps, worth_holding
 from jaxbiplot.engine.rows import Mapper
+from jaxbiplot.tables.arrays import ArrayStore
 from jaxbiplot.tables.store import Piece
-from jaxbiplot_kernels.batches import add_complete, add_gaps, add_runs, all_rows
-from jaxbiplot_kernels.gaps import Normal
+from jaxbiplot_kernels.batches import add_complete, add_observed, add_runs, all_rows
+from jaxbiplot_kernels.gaps import Expected, Normal, expect_rows
 from jaxbiplot_kernels.patterns import add_patterns, triangle
 from jaxbiplot_kernels.projection import Results
 
@@ -79,45 +82,90 @@ def sum_complete(
     return feed.sum_lanes(work, *constants, collect=products.add, doing="Moments of batches")[:count], products.value
 
 
+@dataclass(frozen=True)
+class Numbered:
+    """Batches whose labels are their numbers."""
+
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def numbers(self, piece: Any) -> np.ndarray:
+        return piece.array[:, 0]
+
+
+def hold_batches(feed: Feed, batching: "Batching", most: int, count: int) -> tuple[Feed, "Batching | Numbered"]:
+    """See `hold_gaps`. Where that is not worth it, they are returned as they are."""
+    if not worth_holding(feed, count):
+        return feed, batching
+
+    def numbered(part: Part, index: np.ndarray) -> np.ndarray:
+        assert part.beside is not None
+        return batching.numbers(part.beside)[index]
+
+    numbers: list[np.ndarray] = []
+    held = hold_gaps(feed, most, count, numbered, numbers.append)
+    return replace(held, beside=ArrayStore(np.concatenate(numbers)[:, None])), Numbered(len(batching))
+
+
 @by_parts(partial(with_sums, np.add))
-def sum_gaps(
-    feed: Feed,
-    batching: "Batching",
-    centers: np.ndarray,
-    pooled: np.ndarray | None,
-    models: Sequence[Normal],
-    model_of: np.ndarray,
-    *,
-    most: int,
-    own: bool,
+def sum_observed(
+    feed: Feed, batching: "Batching | Numbered", centers: np.ndarray, pooled: np.ndarray, *, most: int, own: bool
 ) -> Sums:
-    """See `add_gaps`: for the rows with 1 to `most` gaps, each under the model of its batch.
+    """See `add_observed`: for the rows with 1 to `most` gaps.
 
     A few batches that need their `own` products go one at a time, since a matrix product then forms those.
     """
     count, width = len(batching), len(feed.table.variables)
     apart = own and count <= MOST_OWN_MODELS
-    shape = height(count), width + 2 + (1 + (own and not apart)) * width * width
-    products = Merged(np.add)
+    shape, products = (height(count), width + 2 + (own and not apart) * width * width), Merged(np.add)
 
-    def work(part: Part, centers: Any, pooled: Any, models: Sequence[Normal]) -> np.ndarray:
+    def work(part: Part, centers: Any, pooled: Any) -> np.ndarray:
         assert part.beside is not None
         lane, gaps, numbers = part.lane, gaps_by_row(part), batching.numbers(part.beside)
-        lane.state, padded = lane.totals(shape, "float64"), lane.stage.pad(numbers)
-        sums = np.zeros((count if apart else 1, width, width))
-        for number, total in enumerate(sums):
-            for index, rows, slots in buckets(part, gaps * (numbers == number if apart else numbers >= 0), most):
-                given = index, rows, padded, centers, pooled, models[model_of[number]]
-                lane.state, found = add_gaps(lane.state, part.block, *given, own=own and not apart, slots=slots)
-                total += np.asarray(found)
-        return sums
+        lane.state, padded, sums = lane.totals(shape, "float64"), lane.stage.pad(numbers), []
+        for chosen in (numbers == k for k in range(count)) if apart else [numbers >= 0]:
+            given = *with_gaps(part, gaps * chosen, most), padded, centers, pooled
+            lane.state, found = add_observed(lane.state, part.block, *given, own=own and not apart)
+            sums.append(np.asarray(found))
+        return np.array(sums)
 
-    constants = _padded(centers, count), None if apart else _padded(pooled, count), models
-    totals = feed.sum_lanes(work, *constants, collect=products.add, doing="EM step")[:count]
+    constants = _padded(centers, count), None if apart or pooled.all() else _padded(pooled, count)
+    totals = feed.sum_lanes(work, *constants, collect=products.add, doing="Rows with gaps")[:count]
     if not apart:
         return totals, products.value[0]
-    totals = np.hstack([totals[:, : width + 2], products.value.reshape(count, -1), totals[:, width + 2 :]])
-    return totals, products.value[... if pooled is None else pooled].sum(0)
+    return np.hstack([totals, products.value.reshape(count, -1)]), products.value[pooled].sum(0)
+
+
+@by_parts(add_lists)
+def sum_expected(
+    feed: Feed,
+    batching: "Batching | Numbered",
+    models: Sequence[Normal],
+    model_of: np.ndarray,
+    pools: np.ndarray,
+    most: int,
+) -> list[np.ndarray]:
+    """See `expect_rows`: the products of each pool, and what is apart for each batch, under the model of each."""
+    count, width = len(batching), len(feed.table.variables)
+    room = height(count) if width <= 64 else count  # Spare matrices would cost more than compiling.
+    pooling = 2 if pools.max() < 2 else room
+
+    def work(part: Part, models: Sequence[Normal], pools: Any) -> None:
+        assert part.beside is not None
+        lane, gaps, numbers = part.lane, gaps_by_row(part), batching.numbers(part.beside)
+        lane.state, padded = lane.here(lane.state or Expected.zeros(width, pooling, room)), lane.stage.pad(numbers)
+        served = np.append(model_of, -1).take(numbers, mode="wrap")
+        for number in np.unique(model_of):
+            for index, rows, slots in buckets(part, gaps * (served == number), most):
+                given = index, rows, models[number], padded, pools
+                lane.state = expect_rows(lane.state, part.block, *given, slots=slots)
+
+    spare = (0, room - count), (0, 0)
+    models = [Normal(np.pad(origins, spare), scale, np.pad(rest, spare[::-1])) for origins, scale, rest in models]
+    sums = feed.sum_lanes(work, models, np.pad(pools.astype("int32"), spare[0]), doing="EM step")
+    return [sums.products()[:count], sums.apart.reshape(room, width + 1, -1)[:count]]
 
 
 @by_parts(partial(with_sums, np.add))

@@ -214,9 +214,9 @@ class Feed:
         self.run(lambda part, *given: part.fetch(work(part, *given)), *constants, collect=merged.add, **options)
         return merged.value
 
-    def sum_lanes(self, work: Callable[..., Any], *constants: Any, **options: Any) -> np.ndarray:
+    def sum_lanes(self, work: Callable[..., Any], *constants: Any, **options: Any) -> Any:
         """The sum of what `work` adds up in `part.lane.state`."""
-        return reduce(np.add, map(np.asarray, self.run(work, *constants, **options)))
+        return jax.tree.map(lambda *each: reduce(np.add, map(np.asarray, each)), *self.run(work, *constants, **options))
 
     def _runs(self, rows: int) -> Iterator[Run]:
         ragged = isinstance(self.table.numbers, DeviceStore | PartitionedStore)  # Pieces end where its parts do.

@@ -1,60 +1,21 @@
 """The maximum likelihood means of batches with gaps, and the scatter within them, by EM."""
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxbiplot.engine.batches import MOST_OWN_MODELS, Sums, sum_gaps, sum_patterns
-from jaxbiplot.engine.patterns import MOST_FOR_PATTERNS, Patterns, from_patterns
+from jaxbiplot.engine.batches import MOST_OWN_MODELS
 from jaxbiplot.methods.acceleration import Accelerator
 from jaxbiplot.methods.codes import spread
 from jaxbiplot.methods.em import MOST_ITERATIONS, TOLERANCE, normal_model
-from jaxbiplot.methods.preparation import Prepared, gap_frame
+from jaxbiplot.methods.preparation import Prepared
 from jaxbiplot.methods.within import Within, outer_products
+from jaxbiplot.methods.within_expecting import Expectation
 from jaxbiplot.tables.batching import Batching
 from jaxbiplot.wording import counted
-from jaxbiplot_kernels.gaps import Normal
 
-MOST_PATTERNS = 1 << 17  # In all batches together. Their moments then take up to 110 MB in each thread.
-_ROWS_A_PATTERN = 0.5  # With gaps, for each possible pattern. With fewer, reading them in each step is cheaper.
 _VANISHED = 1e-20  # Of a variable's whole variance. EM would shrink so small a part within batches without end.
 _DAMPING = 1e-7  # Keeps a mean that no row observes where the regression on the batch's other means puts it.
-
-
-def _expectation(prepared: Prepared, batching: Batching, complete: Within) -> Callable[..., Sums]:
-    """`sum_gaps` as a function of the centers, the models and each batch's model.
-
-    Where the batches are few and the rows with gaps many, the table is read only once.
-    """
-    assert prepared.census is not None
-    feed, width, own, pooled = prepared.feed, len(prepared.low), complete.own is not None, complete.pooled
-    _, scale, most = gap_frame(prepared.census, prepared.account.min_observed)
-    cost = len(batching) << max(width, 11)  # A batch costs each step as much as 2,048 patterns do.
-    if width > MOST_FOR_PATTERNS or cost > min(prepared.account.with_gaps / _ROWS_A_PATTERN, MOST_PATTERNS):
-        chosen, most = None if pooled.all() else pooled, width - prepared.account.min_observed
-        return lambda centers, *models: sum_gaps(feed, batching, centers, chosen, *models, most=most, own=own)
-    origins = np.where(complete.counts[:, None] > 0, complete.means, complete.origin)
-    patterns, counts = sum_patterns(feed, batching, origins, most)
-    expectations = [
-        from_patterns(Patterns.of(origin, totals).framed(origin, scale))
-        for origin, totals in zip(origins, patterns, strict=True)
-    ]
-
-    def of_batch(number: int, center: np.ndarray, model: Normal) -> tuple[np.ndarray, np.ndarray]:
-        mean, ratio = (center - origins[number]) / scale, scale / model.scale
-        precision = model.precision[:, :-1] * np.outer(ratio, ratio)
-        second, unknown = expectations[number](np.column_stack([precision, -precision @ mean]))
-        to_center = np.column_stack([np.eye(width), -mean]) * scale[:, None]
-        products, unknown = to_center @ second @ to_center.T, unknown[:-1, :-1] * np.outer(scale, scale)
-        firsts = [*to_center @ second[-1], second[-1, -1], counts[number]]
-        return np.concatenate([firsts, *[products.ravel()] * own, unknown.ravel()]), products
-
-    def expect(centers: np.ndarray, models: Sequence[Normal], model_of: np.ndarray) -> Sums:
-        totals, products = zip(*(of_batch(k, centers[k], models[j]) for k, j in enumerate(model_of)), strict=True)
-        return np.array(totals), np.array(products)[pooled].sum(0)
-
-    return expect
 
 
 class _Served(NamedTuple):
@@ -103,16 +64,15 @@ def fit_within(prepared: Prepared, batching: Batching, complete: Within) -> With
     mask, share = np.outer(prepared.varies, prepared.varies), min(width / max(moments.count, 1), 1) ** 2
     start = share * np.diag(spread(prepared.census)[1] ** 2) + (1 - share) * moments.scatter / (moments.weight or 1)
     estimates = _Estimates(0 * complete.shifts, start * mask, TOLERANCE[prepared.feed.table.dtype])
-    model_of, expect = np.zeros(len(batching), int), _expectation(prepared, batching, complete)
+    model_of, expect = np.zeros(len(batching), int), Expectation(prepared, batching, complete)
     for _ in range(MOST_ITERATIONS):
         models = [normal_model(np.zeros(width), covariance) for covariance in estimates.covariances]
         centers = complete.origin + estimates.shifts
-        totals, products = expect(centers, models, model_of)
+        totals, products, unknown = expect(centers, models, model_of)
         shifts = centers - complete.origin
         weights, counts = complete.weights + totals[:, width], complete.counts + totals[:, width + 1].astype("int64")
         away, divisors = complete.shifts - shifts, np.where(weights > 0, weights, 1)
         steps = (totals[:, :width] + complete.weights[:, None] * away) / divisors[:, None]
-        unknown = totals[:, -width * width :].reshape(-1, width, width)
         scatter = complete.scatter + products + np.tensordot(pooled * 1.0, unknown, 1)
         scatter += (away.T * (complete.weights * pooled)) @ away - (steps.T * (weights * pooled)) @ steps
         moves = np.diag(scatter) > _VANISHED * np.diag(start) * weights.sum()
@@ -125,7 +85,7 @@ def fit_within(prepared: Prepared, batching: Batching, complete: Within) -> With
             )
         stepped, enough = (scatter / weights[pooled].sum())[None], np.zeros(len(counts), bool)
         if complete.own is not None:
-            each = complete.own + totals[:, width + 2 : -width * width].reshape(unknown.shape) + unknown
+            each = complete.own + totals[:, width + 2 :].reshape(unknown.shape) + unknown
             each = (each + outer_products(away, complete.weights) - outer_products(steps, weights)) * mask
             enough = (complete.counts > width) & (counts >= 3 * width) & (len(counts) <= MOST_OWN_MODELS)
             stepped = np.concatenate([stepped, each[enough] / weights[enough, None, None]])

@@ -12,8 +12,8 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, fold_batches
 from jaxbiplot_kernels.compiling import kernel
-from jaxbiplot_kernels.gaps import Normal, batch_size, fill, row_weights
-from jaxbiplot_kernels.products import LANE_TILE, LANES, contract, from_ring, lane_products, ring_products
+from jaxbiplot_kernels.gaps import add_rows, batch_size, row_weights, standardize
+from jaxbiplot_kernels.products import LANE_TILE, LANES, contract, from_ring, lane_products, ring_products, rows_of
 
 Sums = tuple[Array, Array]
 
@@ -34,7 +34,7 @@ def _add(sums: Sums, y: Array, weights: Array, batch: Array, pooled: Array | Non
         members = (batch == jnp.arange(len(sums[0]), dtype=batch.dtype)[:, None]).astype("float64")
         totals = sums[0] + lane_products(lax.optimization_barrier(members), terms)
     else:
-        totals = sums[0].at[batch, : added.shape[1]].add(added, mode="promise_in_bounds", wrap_negative_indices=False)
+        totals = add_rows(sums[0], batch, added)
     weighted, y = (each[: len(sums[1])] for each in (weighted if pooled is None else weighted * pooled[batch], y))
     return totals, sums[1] + (ring_products(weighted, y) if sums[1].ndim == 3 else contract(weighted, y, 1, 1))
 
@@ -111,8 +111,8 @@ def add_runs(
     return lax.fori_loop(0, count, step, (totals, jnp.zeros((block.layout.width,) * 2)))
 
 
-@partial(kernel, static_argnames=("own", "slots"), donate_argnames="totals")
-def add_gaps(
+@partial(kernel, static_argnames="own", donate_argnames="totals")
+def add_observed(
     totals: Array,
     block: Block,
     index: Array,
@@ -120,27 +120,18 @@ def add_gaps(
     batches: Array,
     centers: Array,
     pooled: Array | None,
-    normal: Normal,
     *,
     own: bool,
-    slots: int,
 ) -> Sums:
-    """Add the first `count` rows in `index`, with each gap at its conditional expectation under `normal`.
-
-    The last m^2 columns of `totals` sum the gaps' conditional covariances, times w.
-    """
+    """Add the first `count` rows in `index`, with each gap at its batch's center."""
     width = block.layout.width
-    scale = jnp.append(normal.scale, 0)
 
     def step(sums: Sums, rows: Array, valid: Array) -> Sums:
-        batch, weights = batches[rows], row_weights(block, rows, valid)
-        y, gaps = fill(block.take(rows).astype("float64") - centers[batch].T, normal, slots, block.layout)
-        totals, products = _add(sums, y, weights, batch, pooled, own)
-        place, size = jnp.minimum(gaps.variable, width - 1), scale[gaps.variable]
-        columns = totals.shape[1] - width * width + place[:, None] * width + place[None]
-        return totals.at[batch, columns].add(gaps.covariance * size[:, None] * (size * weights)[None]), products
+        y = standardize(block.take(rows).T, rows_of(centers, batch := batches[rows]), 1)
+        y = lax.optimization_barrier(lax.optimization_barrier(y).T)  # Fused, the turn would go cell by cell.
+        return _add(sums, y, row_weights(block, rows, valid), batch, pooled, own)
 
-    size = batch_size(block.layout, width if own else slots)
+    size = batch_size(block.layout, width if own else 1)
     return fold_batches(index, count, size, step, (totals, jnp.zeros((width, width))))
 
 

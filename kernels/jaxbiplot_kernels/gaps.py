@@ -136,9 +136,9 @@ def standardize(rows: Array, origin: Array, scale: Any) -> Array:
     return jnp.where(jnp.isnan(rows), 0.0, (rows.astype("float64") - origin) * (1 / scale))
 
 
-def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[Array, Gaps, Array]:
+def _expect(values: Array, normal: Normal, slots: int, layout: Layout, batch: Any = 0) -> tuple[Array, Gaps, Array]:
     """y without its 1, as units x variables; the gaps; and their expectations, as slots x units."""
-    y, slopes = standardize(values.T, normal.origin, normal.scale), normal.precision[:, :-1]
+    y, slopes = standardize(values.T, normal.origin, normal.scale), normal.precision[:, : len(values)]
     gaps = locate(pack_gaps(jnp.isnan(values), layout.narrow), normal.precision, slots)
     if layout.narrow:
         y = lax.optimization_barrier(y.T.ravel()).reshape(values.shape).T
@@ -150,7 +150,8 @@ def _expect(values: Array, normal: Normal, slots: int, layout: Layout) -> tuple[
             pull = rows_of(pulls, variable * len(y) + jnp.arange(len(y), dtype="int32"))
         else:
             pull = _row_products(slopes, variable, y, layout)
-        return expected - gaps.covariance[slot] * (pull + rows_of(normal.precision[:, -1], variable))
+        pull += rows_of(normal.precision.ravel(), variable * normal.precision.shape[1] + len(values) + batch)
+        return expected - gaps.covariance[slot] * pull
 
     return (
         y,
@@ -202,28 +203,69 @@ def observe_rows(block: Block, index: Array, count: Array, origin: Array, scale:
     return fold_batches(index, count, batch_size(block.layout, 1), step, jnp.zeros((block.layout.width + 1,) * 2))
 
 
-@partial(kernel, static_argnames="slots")
-def expect_rows(block: Block, index: Array, count: Array, normal: Normal, *, slots: int) -> Array:
-    """What their gaps are expected to add to that."""
+class Expected(NamedTuple):
+    """What gaps are expected to add to second moments, in flat stacks of (m + 1) x (m + 1) matrices.
+
+    The first two, with their transposes, add up to it. Where rows are in batches, there is one of them for each pool;
+    and `apart`, for each batch, takes the part of the conditional covariances and of the 1.
+    """
+
+    with_seen: Any  # Its last column is left out, and so its rows are not flat.
+    rest: Any
+    apart: Any = None
+
+    @classmethod
+    def zeros(cls, width: int, pools: int = 1, batches: int = 0) -> "Expected":
+        size = width + 1
+        apart = np.zeros(batches * size * size) if batches else None
+        return cls(np.zeros((pools * size, width)), np.zeros(pools * size * size), apart)
+
+    def products(self) -> np.ndarray:
+        """On the host, for each pool."""
+        size = self.with_seen.shape[1] + 1
+        half = (np.pad(self.with_seen, ((0, 0), (0, 1))).ravel() + self.rest).reshape(-1, size, size)
+        return half + half.mT
+
+
+@partial(kernel, static_argnames="slots", donate_argnames="sums")
+def expect_rows(
+    sums: Expected,
+    block: Block,
+    index: Array,
+    count: Array,
+    normal: Normal,
+    batches: Array | None = None,
+    pools: Array | None = None,
+    *,
+    slots: int,
+) -> Expected:
+    """Add the first `count` rows in `index`.
+
+    With each row's batch and each batch's pool, `normal` has an origin and a last column -P mean for each batch.
+    """
     block, size = block.unturned(), block.layout.width + 1
 
-    def step(sums: tuple[Array, Array], rows: Array, valid: Array) -> tuple[Array, Array]:
-        y, gaps, expected = _expect(block.take(rows), normal, slots, block.layout)
-        weights = row_weights(block, rows, valid)
+    def step(sums: Expected, rows: Array, valid: Array) -> Expected:
+        batch = 0 if batches is None else batches[rows]
+        own = normal if batches is None else normal._replace(origin=rows_of(normal.origin, batch))
+        y, gaps, expected = _expect(block.take(rows), own, slots, block.layout, batch)
+        weights, pool = row_weights(block, rows, valid), 0 if pools is None else rows_of(pools, batch)
 
-        def add(slot: Any, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            variable, own = gaps.variable[slot], expected[slot] * weights
-            if block.layout.at_once:  # On a GPU, so many additions to a few places would wait for one another.
-                with_seen = sums[0] + contract(jnp.where(variable == jnp.arange(size)[:, None], own, 0), y, 1, 0)
+        def add(slot: Any, sums: Expected) -> Expected:
+            (with_seen, rest, apart), variable, filled = sums, gaps.variable[slot], expected[slot] * weights
+            row, unknown = pool * size + variable, weights * gaps.covariance[slot]
+            if block.layout.at_once and len(with_seen) <= 2 * size:  # So many additions would wait for one another.
+                with_seen += contract(jnp.where(row == jnp.arange(len(with_seen))[:, None], filled, 0), y, 1, 0)
             else:
-                with_seen = add_rows(sums[0], variable, own[:, None] * y)
-            among_gaps = 0.5 * (own * expected + weights * gaps.covariance[slot])
-            rest = add_rows(sums[1], variable * size + gaps.variable, among_gaps)
-            return with_seen, add_rows(rest, variable * size + (size - 1), own)
+                with_seen = add_rows(with_seen, row, filled[:, None] * y)
+            among_gaps = filled * expected + (unknown if apart is None else 0)
+            rest = add_rows(rest, row * size + gaps.variable, among_gaps / 2)
+            if apart is None:
+                return Expected(with_seen, add_rows(rest, row * size + (size - 1), filled))
+            first = (batch * size + variable) * size
+            apart = add_rows(add_rows(apart, first + gaps.variable, unknown), first + (size - 1), filled)
+            return Expected(with_seen, rest, apart)
 
         return for_slots(slots, gaps.most, add, sums, lanes=False)
 
-    start = jnp.zeros((size, size - 1)), jnp.zeros(size * size)
-    with_seen, rest = fold_batches(index, count, batch_size(block.layout, slots), step, start)
-    half = jnp.pad(with_seen, ((0, 0), (0, 1))) + rest.reshape(size, size)
-    return half + half.T
+    return fold_batches(index, count, batch_size(block.layout, slots), step, sums)
