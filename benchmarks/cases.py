@@ -186,6 +186,21 @@ def showcase(name: str, in_memory: bool, folder: Path, missing: str = "fit") -> 
     return lambda: pca(source, missing=missing, device="cpu").eigenvalues
 
 
+def make_daily(folder: Path, share: float) -> None:
+    """Station-years of daily values. A few days are missing here and there, and 30% of the rows lack whole months."""
+    random, rows, days = np.random.default_rng(0), max(int(20_000 * share), 2000), np.arange(365)
+    weather = random.standard_normal((rows, 365)) @ np.linalg.cholesky(0.9 ** abs(days - days[:, None])).T
+    x = 4 * weather + random.normal(10, 3, (rows, 1)) * np.cos(days / 58) + random.normal(10, 6, (rows, 1))
+    since = days * 12 // 365 - random.integers(12, size=(rows, 1))
+    months = random.geometric(0.5, (rows, 1)) * (random.random((rows, 1)) < 0.3)
+    x[((since >= 0) & (since < months)) | (random.random(x.shape) < 0.003)] = np.nan
+    np.save(folder / "x.npy", x.round(1).astype("float32"))
+
+
+def daily_ours(folder: Path) -> Job:
+    return fit_and(_load(folder), "project", device="cpu")
+
+
 def picture_ours(folder: Path, again: bool = False) -> Job:
     """`again` keeps the kernels that the run before it compiled."""
     from jaxbiplot.cli import program
@@ -262,6 +277,7 @@ CASES = {
     ),
     "gaps": _gaps("fit of the showcase file, with its gaps", in_memory=False),
     "gaps-frame": _gaps("the same, already in pandas", in_memory=True),
+    "daily": Case("fit + project, 20,000 x 365 with missing months", "", make_daily, {OURS: daily_ours}, calls=3),
     "picture": Case(
         "20M x 12 Parquet to a PNG, whole process",
         "2x",

@@ -9,13 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from jaxbiplot.methods.em import precision_of
 from jaxbiplot_kernels.batches import all_rows
 from jaxbiplot_kernels.blocks import Block, Layout
+from jaxbiplot_kernels.inverses import invert
 from jaxbiplot_kernels.lowrank import LowRank, add_filled, fill_block
 from jaxbiplot_kernels.moments import block_moments, merge
 from jaxbiplot_kernels.pixels import add_points
 from jaxbiplot_kernels.ranking import top_k
-from oracle import planted
+from oracle import planted, series
 
 
 def block_of(x, weights, by_column, at_once):
@@ -99,3 +101,17 @@ def test_long_rows_are_filled_and_summed_in_panels(by_column, at_once):
     assert weight == pytest.approx(counted.sum())
     assert_allclose(totals, [*(vectors @ y.T * counted) @ y, counted @ y, counted @ y**2], atol=1e-9)
     assert_allclose(filled, np.where(np.arange(100)[:, None] == 7, x, y + 0.2), atol=1e-10)
+
+
+@pytest.mark.parametrize(("size", "most"), [(8, 8), (33, 33), (70, 45)])
+def test_inverses_fill_gaps_among_collinear_variables(size, most):
+    x = series(2000, 100)
+    x[:, 3], x[:, 40] = x[:, 1] - x[:, 6] + 1e-8 * x[:, 0], x[:, 20:30].mean(1)
+    precision, matrices = precision_of(np.zeros(100), x.T @ x / 2000)[:, :-1], np.tile(np.eye(size), (3, 1, 1))
+    runs = [np.arange(first, first + most) for first in (0, 2, 25)]
+    matrices[:, :most, :most] = [precision[np.ix_(run, run)] for run in runs]
+    with jax.enable_x64(True):
+        inverses = np.moveaxis(np.asarray(jax.jit(invert)(np.moveaxis(matrices, 0, 2), most)), 2, 0)
+    for run, matrix, inverse in zip(runs, matrices[:, :most, :most], inverses[:, :most, :most], strict=True):
+        pulls = np.delete(precision[run], run, 1) @ np.delete(x[:20], run, 1).T
+        assert_allclose(inverse @ pulls, np.linalg.solve(matrix, pulls), atol=1e-4)

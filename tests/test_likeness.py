@@ -122,6 +122,13 @@ def test_within_and_across(fit, same):
     assert jb.neighbors(fit, 3, within=["station", "year"]).empty
 
 
+def test_ties_among_very_many_twins_go_to_the_earliest():
+    x = np.where(np.arange(len(X))[:, None] % 3, 0, X)
+    assert jb.neighbors(jb.pca(x), [2, 4999], 4).index.tolist() == [1, 4, 5, 7, 1, 2, 4, 5]
+    frame = FRAME.assign(**dict(zip("abcdef", x.T, strict=True)))
+    assert jb.neighbors(jb.pca(frame), {"row": 1}, 3, across="station").index.tolist() == [50, 52, 53]
+
+
 def on_shared_cells(fit, x, row):
     """Distances from a row, and their degrees of freedom, straight from the covariances of the cells in common."""
     differences, (distances, freedom) = x - x[row], np.full((2, len(x)), np.nan)

@@ -96,6 +96,8 @@ class _Plain(_Search):
 
     def consider(self, points: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> None:
         """Inner products give lower bounds, and the pairs that those leave are measured in full."""
+        kept = _first_twins(points, groups, self.k + 1)  # One of them may be the query itself.
+        points, rows, groups = points[kept], rows[kept], groups[kept]
         left = np.column_stack([-2 * self.points, self.lengths, np.ones(len(self.points))])
         bounds = left @ np.vstack([points.T, np.ones(len(rows)), self.keep * (points**2).sum(1)])
         if self.same is not None:
@@ -212,6 +214,13 @@ def _nearest(mapper: Mapper, question: Question) -> Ranked:
         mapper.run(("coordinates",), use, "Neighbors")
     searches = *plain, *complete, *gappy
     return lowest(k, *(each.found._replace(owners=each.numbers[each.found.owners]) for each in searches))
+
+
+def _first_twins(points: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
+    """Which rows do not follow so many that are just like them, as dry months are. Ties go to the earlier row."""
+    order, places = np.lexsort((points[:, 0], groups)), np.arange(len(points))
+    new = np.append(True, np.diff(points[order], axis=0).any(1) | (np.diff(groups[order]) != 0))
+    return order[places - np.maximum.accumulate(places * new) < most]
 
 
 def _runs(numbers: np.ndarray, size: int) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from jax import Array, lax
 
 from jaxbiplot_kernels.blocks import Block, Layout, entry, fold_batches, short_sum
 from jaxbiplot_kernels.compiling import kernel
+from jaxbiplot_kernels.inverses import invert
 from jaxbiplot_kernels.products import contract, rows_of
 
 
@@ -66,24 +67,6 @@ def pack_gaps(missing: Array, narrow: bool) -> Array:
     return low | middle << 8 | high << 16
 
 
-def _invert(matrices: Array, most: Any) -> Array:
-    """Inverses of the first `most` rows and columns of positive definite matrices that are stacked along the last axis.
-
-    This is the sweep operator. LAPACK is no alternative: a call for each small matrix costs more than its arithmetic.
-    Sweeping blocks of pivots fails on collinear variables.
-    """
-    size = len(matrices)
-
-    def sweep(pivot: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        a, row = state  # The pivot's row is carried apart from the matrices, so that XLA updates those in place.
-        here = (jnp.arange(size) == pivot)[:, None]
-        inverse, row = 1 / row[pivot], jnp.where(here, -1.0, row)
-        a = jnp.where(here[:, None] | here[None], 0.0, a) - (row[:, None] * row[None]) * inverse
-        return a, a[jnp.minimum(pivot + 1, size - 1)]
-
-    return -lax.fori_loop(0, most, sweep, (matrices, matrices[0]))[0]
-
-
 def locate(words: Array, precision: Array, slots: int) -> Gaps:
     """List the gaps in some words of `pack_gaps`. No unit may have more gaps than `slots`."""
     width, units = len(precision), words.shape[1]
@@ -102,7 +85,7 @@ def locate(words: Array, precision: Array, slots: int) -> Gaps:
         return part.at[slot].set(rows_of(precision.ravel(), variable[slot] * precision.shape[1] + variable))
 
     part = for_slots(slots, most, look_up, jnp.zeros((slots, slots, units)))
-    return Gaps(variable, jnp.where(used, _invert(jnp.where(used, part, jnp.eye(slots)[..., None]), most), 0.0), most)
+    return Gaps(variable, jnp.where(used, invert(jnp.where(used, part, jnp.eye(slots)[..., None]), most), 0.0), most)
 
 
 def freedom_lost(gaps: Gaps, products: Array) -> Array:
@@ -118,13 +101,14 @@ def add_rows(array: Array, numbers: Array, rows: Array) -> Array:
 
 
 def _row_products(matrix: Array, numbers: Array, y: Array, layout: Layout) -> Array:
-    """Each row of y times the row of the matrix that it has the number of."""
+    """Each row of y times the start of the row of the matrix that it has the number of."""
     (units, width), lanes = y.shape, 16
     if layout.at_once or not 2 * lanes < width <= 1024:
-        return contract(rows_of(matrix, numbers) * y, jnp.ones(width), 1, 0)
+        return contract(rows_of(matrix[:, :width], numbers) * y, jnp.ones(width), 1, 0)
 
     def step(unit: Array, found: Array) -> Array:
-        *runs, rest = jnp.split(entry(matrix, entry(numbers, unit)) * entry(y, unit), np.arange(lanes, width, lanes))
+        row = lax.dynamic_slice(matrix, (entry(numbers, unit), jnp.int32(0)), (1, width), allow_negative_indices=False)
+        *runs, rest = jnp.split(row[0] * entry(y, unit), np.arange(lanes, width, lanes))
         total = reduce(jnp.add, runs).sum() + rest.sum()
         return lax.dynamic_update_index_in_dim(found, total, unit, 0, allow_negative_indices=False)
 
@@ -138,18 +122,18 @@ def standardize(rows: Array, origin: Array, scale: Any) -> Array:
 
 def _expect(values: Array, normal: Normal, slots: int, layout: Layout, batch: Any = 0) -> tuple[Array, Gaps, Array]:
     """y without its 1, as units x variables; the gaps; and their expectations, as slots x units."""
-    y, slopes = standardize(values.T, normal.origin, normal.scale), normal.precision[:, : len(values)]
+    y = standardize(values.T, normal.origin, normal.scale)
     gaps = locate(pack_gaps(jnp.isnan(values), layout.narrow), normal.precision, slots)
     if layout.narrow:
         y = lax.optimization_barrier(y.T.ravel()).reshape(values.shape).T
-        pulls = contract(slopes, y.T, 1, 0).ravel()
+        pulls = contract(normal.precision[:, : len(values)], y.T, 1, 0).ravel()
 
     def step(slot: Any, expected: Array) -> Array:
         variable = gaps.variable[slot]
         if layout.narrow:
             pull = rows_of(pulls, variable * len(y) + jnp.arange(len(y), dtype="int32"))
         else:
-            pull = _row_products(slopes, variable, y, layout)
+            pull = _row_products(normal.precision, variable, y, layout)
         pull += rows_of(normal.precision.ravel(), variable * normal.precision.shape[1] + len(values) + batch)
         return expected - gaps.covariance[slot] * pull
 
