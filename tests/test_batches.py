@@ -356,3 +356,10 @@ def test_batches_far_apart_that_have_no_complete_row():
     near, far = (jb.batches(each, labels) for each in (x, x + apart[labels]))
     assert_allclose(far.means - apart, near.means, atol=1e-6)
     assert_allclose(far.pooled_covariance, near.pooled_covariance, atol=1e-6)
+
+
+def test_too_few_complete_rows_for_the_tests():
+    labels, x = np.arange(600) % 2, planted(600, 5)
+    x[np.arange(6, 600), np.arange(6, 600) % 5] = np.nan
+    with pytest.raises(ValueError, match="6 complete rows are too few for 5 variables"):
+        jb.manova(jb.cva(x, labels))

@@ -73,6 +73,11 @@ def _evidence(fit: Fit) -> tuple[Within, np.ndarray]:
         raise ValueError(
             "The tests count complete rows, and need some in two groups. Leave out the sparsest variables."
         )
+    if within.freedom < fit.distance_rank and within.unit == "row" and fit.account.with_gaps:
+        raise ValueError(
+            f"The tests count complete rows, and {counted(within.counts.sum(), 'complete row')} are too few for "
+            f"{counted(fit.distance_rank, 'variable')}. Leave out the sparsest variables."
+        )
     # Directions that the fit found to be rounding noise stay out.
     whitener, names = fit._whitener[0][0], tuple(f"CV{k + 1}" for k in range(fit.distance_rank))
     turned = replace(within, origin=np.zeros(len(names)), shifts=within.deviations @ whitener.T)

@@ -45,7 +45,7 @@ def _by_row(feed: Feed, normal: Normal, most: int, observe: bool) -> np.ndarray:
         lane.state = lane.here(lane.state or Expected.zeros(width))
         for index, count, slots in buckets(part, gaps, most):
             lane.state = expect_rows(lane.state, part.block, index, count, normal, slots=slots)
-        return observe and np.asarray(observe_rows(part.block, *with_gaps(part, gaps, most), *normal[:2]))
+        return np.asarray(observe_rows(part.block, *with_gaps(part, gaps, most), *normal[:2])) if observe else 0
 
     added = feed.sum_lanes(work, normal, collect=observed.add, doing="EM step", gram=True).products()
     return np.array([*added, *[observed.value] * observe])

@@ -29,13 +29,11 @@ class Filled(NamedTuple):
     unknown: np.ndarray
 
 
-Step = Callable[
-    [np.ndarray, Sequence[Normal], np.ndarray], Filled
-]  # From the means, the models and each batch's model.
+Step = Callable[[np.ndarray, Sequence[Normal], np.ndarray], Filled]  # From shifts, models and each batch's model.
 
 
 class Expectation:
-    """A `Step`, about the means. What no step changes is summed once, about origins that stay near them."""
+    """The sums about each batch's mean. What no step changes is summed once, about origins that stay near them."""
 
     def __init__(self, prepared: Prepared, batching: Batching, complete: Within):
         assert prepared.census is not None
@@ -43,15 +41,16 @@ class Expectation:
         self._own, self._count, width = complete.own is not None, prepared.account.with_gaps, len(prepared.low)
         _, self._scale, self._most = gap_frame(prepared.census, prepared.account.min_observed)
         cost = len(batching) << max(width, 11)  # A batch costs each step as much as 2,048 patterns do.
-        few = width <= MOST_FOR_PATTERNS and cost <= min(self._count / _ROWS_A_PATTERN, MOST_PATTERNS)
-        self._summing = self._by_pattern if few else self._by_row
-        self._origins = np.where(complete.counts[:, None] > 0, complete.means, complete.origin)
-        self._step = self._summing()
+        self._few = width <= MOST_FOR_PATTERNS and cost <= min(self._count / _ROWS_A_PATTERN, MOST_PATTERNS)
+        self._sum_about(np.where(complete.counts[:, None] > 0, complete.means, complete.origin))
+
+    def _sum_about(self, origins: np.ndarray) -> None:
+        self._origins = origins
+        self._step = self._by_pattern() if self._few else self._by_row()
 
     def __call__(self, means: np.ndarray, models: Sequence[Normal], model_of: np.ndarray) -> Filled:
         if (abs(means - self._origins) > _MOST_DRIFT * models[0].scale).any():
-            self._origins = means
-            self._step = self._summing()
+            self._sum_about(means)
         shifts, width = means - self._origins, means.shape[1]
         totals, products, unknown = self._step(shifts, models, model_of)
         moved = totals[:, width, None] * shifts
@@ -65,7 +64,7 @@ class Expectation:
 
     def _by_pattern(self) -> Step:
         """The table is read only once."""
-        scale = self._scale
+        scale, pooled, own = self._scale, self._pooled, self._own
         patterns, counts = sum_patterns(self._feed, self._batching, self._origins, self._most)
         expectations = [
             from_patterns(Patterns.of(origin, totals).framed(origin, scale))
@@ -80,8 +79,8 @@ class Expectation:
         def step(shifts: np.ndarray, models: Sequence[Normal], model_of: np.ndarray) -> Filled:
             second, unknown = np.stack([of_batch(k, shifts[k], models[j]) for k, j in enumerate(model_of)], 1)
             products = second[:, :-1, :-1]
-            totals = np.column_stack([second[:, -1], counts, *[products.reshape(len(counts), -1)] * self._own])
-            return Filled(totals, products[self._pooled].sum(0), unknown[:, :-1, :-1])
+            totals = np.column_stack([second[:, -1], counts, *[products.reshape(len(counts), -1)] * own])
+            return Filled(totals, products[pooled].sum(0), unknown[:, :-1, :-1])
 
         return step
 
@@ -92,14 +91,14 @@ class Expectation:
     def _by_row(self) -> Step:
         (feed, batching), origins, pooled, own = self._held, self._origins, self._pooled, self._own
         observed = sum_observed(feed, batching, origins, pooled, most=self._most, own=own)
-        pools, width = np.arange(len(pooled)) if own else ~pooled, origins.shape[1]
+        pools, width, most = np.arange(len(pooled)) if own else ~pooled, origins.shape[1], self._most
 
         def step(shifts: np.ndarray, models: Sequence[Normal], model_of: np.ndarray) -> Filled:
             shifted = [
                 Normal(origins, scale, np.hstack([precision[:, :-1], -precision[:, :-1] @ (shifts / scale).T]))
                 for _, scale, precision in models
             ]
-            added, apart = sum_expected(feed, batching, shifted, model_of, pools, self._most)
+            added, apart = sum_expected(feed, batching, shifted, model_of, pools, most)
             scales = np.array([model.scale for model in models])[model_of if len(models) > 1 else [0]]
             units, totals = scales[:, :, None] * scales[:, None], observed[0].copy()
             products = added[:, :-1, :-1] * units
