@@ -242,6 +242,13 @@ def test_many_variables_and_an_accelerator(as_accelerator):
     assert_nearest(jb.neighbors(fit, [5, 999], 4), truth(fit, x, [5, 999]), 4)
 
 
+def test_gaps_on_an_accelerator(as_accelerator):
+    fit = jb.pca(x := punched(X[:900], 0.03))
+    row = int(np.isnan(x).any(1).argmax())
+    distances, freedom = on_shared_cells(fit, x, row)
+    assert_array_equal(jb.neighbors(fit, row, 5).index, np.argsort(chi2.cdf(distances**2 / 2, freedom))[:5])
+
+
 def test_parts(fit, monkeypatch):
     monkeypatch.setattr(PartitionedStore, "pieces", lambda *_: pytest.fail("Rows were brought to the client."))
     lazy, groups = da.from_array(np.asfortranarray(X), (1700, 6)), np.arange(5000) % 100
