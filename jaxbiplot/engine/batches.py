@@ -150,14 +150,14 @@ def sum_expected(
     """See `expect_rows`: the products of each pool, and what is apart for each batch, under the model of each."""
     count, width = len(batching), len(feed.table.variables)
     room = height(count) if width <= 64 else count  # Spare matrices would cost more than compiling.
-    pooling = 2 if pools.max() < 2 else room
+    pooling, serving, used = 2 if pools.max() < 2 else room, np.append(model_of, -1), np.unique(model_of)
 
     def work(part: Part, models: Sequence[Normal], pools: Any) -> None:
         assert part.beside is not None
         lane, gaps, numbers = part.lane, gaps_by_row(part), batching.numbers(part.beside)
         lane.state, padded = lane.here(lane.state or Expected.zeros(width, pooling, room)), lane.stage.pad(numbers)
-        served = np.append(model_of, -1).take(numbers, mode="wrap")
-        for number in np.unique(model_of):
+        served = serving.take(numbers, mode="wrap")
+        for number in used:
             for index, rows, slots in buckets(part, gaps * (served == number), most):
                 given = index, rows, models[number], padded, pools
                 lane.state = expect_rows(lane.state, part.block, *given, slots=slots)

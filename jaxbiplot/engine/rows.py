@@ -19,6 +19,7 @@ from jaxbiplot.tables.arrays import DeviceStore
 from jaxbiplot.tables.partitioned import PartitionedStore
 from jaxbiplot.tables.store import Piece, Store
 from jaxbiplot.tables.table import Table
+from jaxbiplot_kernels.batches import all_rows
 from jaxbiplot_kernels.gaps import Normal
 from jaxbiplot_kernels.lowrank import LowRank, fill_block
 from jaxbiplot_kernels.projection import Results, RowMap, join_rows, project, project_gaps
@@ -190,7 +191,6 @@ def cells(mapper: Mapper) -> np.ndarray:
     """The rows of a short table as a fit sees them, with NaN for codes."""
 
     def work(part: Part) -> np.ndarray:
-        values = np.asarray(part.block.whole().values)
-        return (values.T if part.block.layout.by_column else values)[: part.count].astype(float)
+        return np.asarray(all_rows(part.block)).T[: part.count].astype(float)
 
     return mapper.feed.total(work, merge=lambda *runs: np.vstack(runs), doing="Rows")

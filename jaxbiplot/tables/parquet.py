@@ -113,7 +113,8 @@ class ParquetStore(Store):
         return super().sample() if self._sample is None else self._sample
 
     def take(self, rows: np.ndarray) -> Piece:
-        if all(name in self._decoded for name in self.names) and self._kept is not None:
+        at_hand = "_kept" in vars(self) or all(name in self._decoded for name in self.names)
+        if at_hand and self._kept is not None:
             return self._kept.take(rows)
 
         def from_group(file: _File, group: int, wanted: np.ndarray) -> list[pa.Table]:
